@@ -1,0 +1,1 @@
+# The program sees the public header only: src/ is not on its include path.

@@ -1,0 +1,75 @@
+/* A model: immutable weights that any number of sequences and threads share. */
+#ifndef SAKER_MODEL_H
+#define SAKER_MODEL_H
+
+#include "saker/common.h"
+#include "saker/tokenizer.h"
+
+typedef struct saker_model saker_model;
+
+typedef struct saker_model_options {
+    size_t size;
+    int32_t bits;    /* quantize float weights to 2, 3, 4, 5, 6 or 8 bits; 0: use as stored */
+    int32_t threads; /* 0: as many as the affinity mask and the cgroup quota allow */
+    const char *isa; /* "ref", "avx2" or "avx512"; NULL: the best that this CPU has */
+    bool exact;      /* f32 activations and cache, for comparing with a reference */
+    const char *tokenizer_file; /* as in saker_tokenizer_options */
+    const char *template_file;
+
+    /* Called on the loading thread. `fraction` runs from 0 to 1 for each stage. */
+    void (*on_progress)(void *user, const char *stage, double fraction);
+    void (*on_notice)(void *user, const char *message);
+    saker_cancel_fn *cancel;
+    void *user;
+} saker_model_options;
+
+/* Loads a Hugging Face or MLX folder, or a packed .saker file. Weights that need quantizing or
+ * repacking are kept in the cache folder, so that the next load only maps a file. */
+SAKER_API saker_status saker_model_load(const char *path, const saker_model_options *options,
+                                        saker_model **model, saker_error *error);
+
+/* Free the model's sequences first. */
+SAKER_API void saker_model_free(saker_model *model);
+
+/* Writes the model as one self-contained packed file, replacing `path` atomically. */
+SAKER_API saker_status saker_model_save(const saker_model *model, const char *path,
+                                        saker_error *error);
+
+/* Lends the model's tokenizer for the model's lifetime. Fails, saying why, if it has none that
+ * works; such a model still runs on token ids. */
+SAKER_API saker_status saker_model_tokenizer(const saker_model *model,
+                                             const saker_tokenizer **tokenizer, saker_error *error);
+
+typedef struct saker_model_info {
+    size_t size;
+    const char *family;  /* the checkpoint's model_type; the strings live as long as the model */
+    const char *backend; /* "cpu" */
+    const char *isa;
+    int32_t threads;
+    int32_t layers, width, mlp_width, heads, kv_heads, head_size;
+    int32_t vocabulary;     /* the length of a row of logits */
+    int32_t trained_length; /* positions; 0 if the config does not say */
+    uint64_t parameters;
+    uint64_t weight_bytes;
+    double bits_per_weight;
+    bool quantized;
+    uint64_t state_bytes_per_token;
+    uint64_t state_bytes; /* held by all sequences now */
+} saker_model_info;
+
+/* Fills `info`, whose size the caller has set. */
+SAKER_API void saker_model_describe(const saker_model *model, saker_model_info *info);
+
+/* A file in the cache folder: SAKER_CACHE, else $XDG_CACHE_HOME/saker, else ~/.cache/saker. */
+typedef struct saker_cache_entry {
+    const char *path;
+    const char *source;  /* absolute path of what it was made from */
+    const char *variant; /* such as "4 bits" or "tokenizer" */
+    uint64_t bytes;
+} saker_cache_entry;
+
+/* Calls `visit` for each entry, which is valid during that call. `visit` may delete the file. */
+SAKER_API saker_status saker_cache_list(void (*visit)(void *user, const saker_cache_entry *entry),
+                                        void *user, saker_error *error);
+
+#endif

@@ -1,0 +1,91 @@
+/* Sequences, and the step that runs them through a model.
+ *
+ * A row's outputs depend only on the model, the sequence's window and the tokens up to that row:
+ * they have the same bits whatever the batch, the chunk size, the threads or the instruction set.
+ * Calls on one model are safe from several threads, as long as each sequence is used by one
+ * thread at a time. */
+#ifndef SAKER_SEQUENCE_H
+#define SAKER_SEQUENCE_H
+
+#include "saker/common.h"
+#include "saker/model.h"
+
+/* One timeline of tokens, with the state that the model keeps for it. */
+typedef struct saker_sequence saker_sequence;
+
+#define SAKER_MAX_STEP_ROWS 16384
+#define SAKER_MAX_SEQUENCE_LENGTH (1 << 30)
+
+typedef struct saker_sequence_options {
+    size_t size;
+    int32_t window;      /* a row sees at most this many positions; 0: all of them */
+    int32_t sink_tokens; /* how many of those are the sequence's first; less than the window */
+} saker_sequence_options;
+
+SAKER_API saker_status saker_sequence_create(saker_model *model,
+                                             const saker_sequence_options *options,
+                                             saker_sequence **sequence, saker_error *error);
+SAKER_API void saker_sequence_free(saker_sequence *sequence);
+
+/* Makes an independent copy. The two share their state until one of them writes to it. */
+SAKER_API saker_status saker_sequence_fork(const saker_sequence *sequence, saker_sequence **fork,
+                                           saker_error *error);
+
+SAKER_API saker_model *saker_sequence_model(const saker_sequence *sequence);
+SAKER_API size_t saker_sequence_length(const saker_sequence *sequence);
+
+/* All tokens so far, also those behind the window; valid until the sequence changes. */
+SAKER_API const saker_token *saker_sequence_tokens(const saker_sequence *sequence);
+
+typedef struct saker_step_options {
+    size_t size;
+    saker_cancel_fn *cancel; /* polled between layers; must not call into this model */
+    void *user;
+} saker_step_options;
+
+/* Runs tokens through the model, in as many steps as suit it. `logits` is NULL, or receives the
+ * last token's [vocabulary]. On failure the sequence keeps the steps that finished. */
+SAKER_API saker_status saker_sequence_append(saker_sequence *sequence, const saker_token *tokens,
+                                             size_t count, float *logits,
+                                             const saker_step_options *options, saker_error *error);
+
+/* Drops all but the first `length` tokens. This is immediate unless the state needed there was
+ * released, which is then computed again; on failure the sequence may be shorter than asked. */
+SAKER_API saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
+                                             const saker_step_options *options, saker_error *error);
+
+/* Releases the state that only a rewind to less than `floor` tokens would need. Advancing the
+ * floor is what bounds the memory of a sequence with a window. */
+SAKER_API void saker_sequence_set_floor(saker_sequence *sequence, size_t floor);
+
+/* One token of a step, and what is wanted back for it. Outputs left NULL are not computed. */
+typedef struct saker_row {
+    saker_sequence *sequence;
+    saker_token token;
+
+    /* A transient row leaves nothing in its sequence, so branches cost no copy of its state. */
+    bool transient;
+    /* 0: the row follows the end of its sequence, which includes the earlier rows of this step
+     * that are not transient. n: this transient row follows the row n places before it. */
+    int32_t parent;
+
+    float *logits; /* [vocabulary] */
+
+    const saker_token *candidates; /* [candidate_count] */
+    size_t candidate_count;
+    float *candidate_logits; /* [candidate_count] */
+
+    int32_t hidden_layer; /* counted from 0 */
+    float *hidden;        /* [width], the state after that layer */
+
+    saker_status status; /* set by the step; the same for all rows of one sequence */
+} saker_row;
+
+/* Runs rows of any sequences of `model` through it once. `row_size` is sizeof(saker_row).
+ * A sequence that fails is left unchanged and the others go on; the call returns, and describes,
+ * the first failure. */
+SAKER_API saker_status saker_step(saker_model *model, saker_row *rows, size_t count,
+                                  size_t row_size, const saker_step_options *options,
+                                  saker_error *error);
+
+#endif

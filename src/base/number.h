@@ -1,0 +1,11 @@
+/* Small arithmetic helpers. The macros evaluate their arguments more than once. */
+#ifndef SK_BASE_NUMBER_H
+#define SK_BASE_NUMBER_H
+
+#define SK_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define SK_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define SK_CEIL_DIV(a, b) (((a) + (b)-1) / (b))
+#define SK_ROUND_UP(a, b) (SK_CEIL_DIV(a, b) * (b))
+#define SK_COUNT(array) (sizeof(array) / sizeof *(array))
+
+#endif

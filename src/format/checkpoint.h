@@ -1,0 +1,67 @@
+/* A checkpoint: one directory of tensors and attached files, whatever they were stored as. */
+#ifndef SK_FORMAT_CHECKPOINT_H
+#define SK_FORMAT_CHECKPOINT_H
+
+#include "base/json.h"
+#include "format/encoding.h"
+
+#define SK_MAX_RANK 8
+
+typedef struct sk_tensor {
+    const char *name;
+    const char *path; /* the file that holds it, for messages */
+    sk_type type;
+    const char *type_name; /* as the file spells it, for messages */
+    sk_encoding encoding;  /* if the type is SK_TYPE_PACKED, whose rank is 2 */
+    int rank;
+    size_t shape[SK_MAX_RANK];
+    const void *data; /* [size], mapped; 64-byte aligned in a packed file, else maybe unaligned */
+    size_t size;      /* bytes, checked against the type, the shape and the file */
+} sk_tensor;
+
+/* One of the small files beside the weights: config.json, generation_config.json,
+ * tokenizer.json, tokenizer_config.json, special_tokens_map.json or chat_template.jinja.
+ * A packed file holds the built tokenizer, SK_TOKENIZER_IMAGE, in place of tokenizer.json. */
+typedef struct sk_attachment {
+    const char *name;
+    const char *path;  /* for messages */
+    sk_bytes bytes;    /* mapped, 64-byte aligned */
+    uint64_t identity; /* changes whenever the bytes do */
+} sk_attachment;
+
+#define SK_TOKENIZER_IMAGE "tokenizer.image"
+
+/* Everything that a checkpoint lends lives until it is closed. */
+typedef struct sk_checkpoint sk_checkpoint;
+
+typedef enum sk_checkpoint_parts {
+    SK_ATTACHMENTS_ONLY,
+    SK_WITH_TENSORS, /* also requires a config.json */
+} sk_checkpoint_parts;
+
+/* Opens a folder or a packed file. A NULL `path` gives an empty checkpoint. */
+saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
+                                sk_checkpoint **checkpoint, saker_error *error);
+void sk_checkpoint_close(sk_checkpoint *checkpoint);
+
+/* Attaches the user's file under `name`, in place of the checkpoint's own. The file may be a
+ * pipe. Does nothing if `path` is NULL. */
+saker_status sk_checkpoint_attach(sk_checkpoint *checkpoint, const char *name, const char *path,
+                                  saker_error *error);
+
+const char *sk_checkpoint_path(const sk_checkpoint *checkpoint); /* absolute */
+bool sk_checkpoint_is_packed(const sk_checkpoint *checkpoint);
+
+/* Changes whenever a file of the checkpoint does, attached ones included. Reads no weights. */
+uint64_t sk_checkpoint_identity(const sk_checkpoint *checkpoint);
+
+/* The parsed config.json; NULL if opened without tensors. */
+const json_object *sk_checkpoint_config(const sk_checkpoint *checkpoint);
+
+/* Look-ups by name give NULL for what is absent; by index, NULL past the last. */
+const sk_tensor *sk_checkpoint_tensor(const sk_checkpoint *checkpoint, const char *name);
+const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index);
+const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, const char *name);
+const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index);
+
+#endif

@@ -1,0 +1,24 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each unit/test_*.c is a cmocka program; each drivers/*.c is a program that Python tests run.
+# Both may use the library's inner headers, and whatever else lies in unit/.
+file(GLOB units CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB drivers CONFIGURE_DEPENDS drivers/*.c)
+file(GLOB support CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM support ${units})
+
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/src unit)
+target_compile_definitions(test_support PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(test_support PUBLIC saker PkgConfig::CMOCKA PkgConfig::JSON)
+
+foreach(source ${units} ${drivers})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  if(source IN_LIST units)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                         SAKER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  endif()
+endforeach()

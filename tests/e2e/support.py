@@ -1,0 +1,39 @@
+"""Running the program under test."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SAKER_BUILD", ROOT / "build")).resolve()
+SAKER = BUILD / "saker"
+FIXTURES = ROOT / "tests" / "fixtures"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def saker(*arguments, stdin="", env=None, status=0):
+    """Runs the program and checks its exit status."""
+    result = subprocess.run(
+        [SAKER, *map(str, arguments)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        capture_output=True,
+        env=os.environ | {key: str(value) for key, value in (env or {}).items()},
+        timeout=600,
+        check=False,
+    )
+    result.stdout = result.stdout.decode()
+    result.stderr = result.stderr.decode(errors="replace")
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def saker_json(*arguments, **options):
+    return json.loads(saker(*arguments, "--json", **options).stdout)
+
+
+def saker_error(*arguments, status=1, **options):
+    """Returns the one line that a failing call ends with."""
+    lines = saker(*arguments, status=status, **options).stderr.splitlines()
+    assert [line for line in lines if line.startswith("saker: ")] == lines[-1:] != [], lines
+    return lines[-1]

@@ -1,0 +1,23 @@
+/* What every unit test includes. */
+#ifndef TESTS_SUPPORT_H
+#define TESTS_SUPPORT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "saker/saker.h"
+
+/* Pass `&test_error` to calls inside the two macros below. */
+extern saker_error test_error;
+
+#define assert_ok(call) check_status(call, SAKER_OK, "", __FILE__, __LINE__)
+#define assert_fails(call, status, words) check_status(call, status, words, __FILE__, __LINE__)
+
+void check_status(saker_status actual, saker_status expected, const char *words, const char *file,
+                  int line);
+
+#endif
