@@ -12,6 +12,7 @@
 #define SAKER_SAKER_H
 
 #include "saker/common.h"
+#include "saker/generate.h"
 #include "saker/model.h"
 #include "saker/sequence.h"
 #include "saker/tokenizer.h"
