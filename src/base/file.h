@@ -7,18 +7,37 @@
 typedef struct sk_mapping {
     const char *data; /* [size], read-only, page-aligned; never NULL while open */
     size_t size;
+    uint64_t identity; /* a hash of the file's size and its times of change, to the nanosecond */
 } sk_mapping;
 
 saker_status sk_file_map(const char *path, sk_mapping *mapping, saker_error *error);
 void sk_file_unmap(sk_mapping *mapping); /* accepts {0} */
 
+/* Like sk_file_map, but reads a copy, so the file may be a pipe. Never evict the result. */
+saker_status sk_file_read(const char *path, size_t limit, sk_mapping *mapping, saker_error *error);
+
 /* Takes part of a mapping out of resident memory. It is read again if it is touched. */
 void sk_file_evict(const void *data, size_t size);
+
+/* Fails with "<path>: cannot <action>: <what errno says>". */
+#define sk_fail_file(error, path, action) (sk_file_error_set(error, path, action), SAKER_ERROR_IO)
+void sk_file_error_set(saker_error *error, const char *path, const char *action);
+
+/* Makes a folder and those above it, where they are missing. */
+saker_status sk_file_make_folders(const char *path, saker_error *error);
+
+/* Locks the file `path`, making it if need be. `*descriptor` is -1 while another holds it. */
+saker_status sk_file_try_lock(const char *path, int *descriptor, saker_error *error);
+void sk_file_unlock(const char *path, int descriptor); /* also removes the file */
+
+/* Removes the files of `folder` that end with `suffix` and that nobody has locked. */
+void sk_file_sweep(const char *folder, const char *suffix);
 
 /* A file being written, which appears under its name only when committed. Starts as {0}. */
 typedef struct sk_file_writer {
     char *path;
-    char *temporary_path;
+    char *temporary_path; /* beside it; locked while in use, and swept away after a kill */
+    bool unnamed;         /* the file gets even its temporary name only when committed */
     int descriptor;
     uint64_t size; /* written so far */
 } sk_file_writer;

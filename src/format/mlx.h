@@ -15,6 +15,9 @@ typedef struct sk_mlx_matrix {
     const void *biases; /* likewise */
 } sk_mlx_matrix;
 
+/* Checks the quantization settings that a config gives for all modules, if it gives any. */
+saker_status sk_mlx_check_config(const json_object *config, saker_error *error);
+
 /* Whether any tensor is MLX-quantized. */
 bool sk_mlx_is_quantized(const sk_checkpoint *checkpoint);
 

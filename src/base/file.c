@@ -1,0 +1,275 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/affix.h"
+#include "base/hash.h"
+#include "base/number.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+#define TEMPORARY_SUFFIX ".saker-partial"
+#define OWN_DESCRIPTORS "/proc/self/fd"
+
+enum { READ_SIZE = 1 << 16, MAX_WRITE_SIZE = 1 << 30 };
+
+void sk_file_error_set(saker_error *error, const char *path, const char *action) {
+    sk_error_set(error, SAKER_ERROR_IO, "%s: cannot %s: %s", path, action, strerror(errno));
+}
+
+/* Reading */
+
+/* mmap refuses a size of 0, so an empty mapping is one blank page. */
+static void *map_blank(size_t size) {
+    return mmap(NULL, SK_MAX(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static saker_status require_regular(const char *path, const struct stat *info, saker_error *error) {
+    if (S_ISREG(info->st_mode))
+        return SAKER_OK;
+    return sk_fail(error, SAKER_ERROR_IO, "%s is %s, not a regular file", path,
+                   S_ISDIR(info->st_mode) ? "a folder" : "a pipe or device");
+}
+
+static saker_status map_descriptor(int descriptor, const char *path, sk_mapping *mapping,
+                                   saker_error *error) {
+    struct stat info;
+    if (fstat(descriptor, &info) != 0)
+        return sk_fail_file(error, path, "read");
+    SK_TRY(require_regular(path, &info, error));
+    size_t size = (size_t)info.st_size;
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0) : map_blank(0);
+    if (data == MAP_FAILED)
+        return sk_fail_file(error, path, "map");
+    /* Device and inode numbers are left out: on some file systems they change with each mount. */
+    int64_t facts[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
+                       info.st_ctim.tv_nsec};
+    *mapping = (sk_mapping){data, size, sk_hash(0, facts, sizeof facts)};
+    return SAKER_OK;
+}
+
+saker_status sk_file_map(const char *path, sk_mapping *mapping, saker_error *error) {
+    *mapping = (sk_mapping){0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hang us */
+    if (descriptor < 0)
+        return sk_fail_file(error, path, "open");
+    saker_status status = map_descriptor(descriptor, path, mapping, error);
+    close(descriptor);
+    return status;
+}
+
+static saker_status read_to_end(int descriptor, const char *path, size_t limit, sk_buffer *contents,
+                                saker_error *error) {
+    for (ssize_t count = -1; count != 0;) {
+        size_t size = contents->size;
+        if (size > limit)
+            return sk_fail(error, SAKER_ERROR_LIMIT, "%s is over the limit of %zu bytes", path,
+                           limit);
+        void *room = sk_buffer_extend(contents, READ_SIZE);
+        if (!room)
+            return sk_fail_memory(error);
+        count = read(descriptor, room, READ_SIZE);
+        if (count < 0 && errno != EINTR)
+            return sk_fail_file(error, path, "read");
+        sk_buffer_truncate(contents, size + (size_t)SK_MAX(count, 0));
+    }
+    return SAKER_OK;
+}
+
+saker_status sk_file_read(const char *path, size_t limit, sk_mapping *mapping, saker_error *error) {
+    *mapping = (sk_mapping){0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return sk_fail_file(error, path, "open");
+    sk_buffer contents = {0};
+    saker_status status = read_to_end(descriptor, path, limit, &contents, error);
+    close(descriptor);
+    if (status == SAKER_OK) {
+        void *copy = map_blank(contents.size);
+        if (copy == MAP_FAILED)
+            status = sk_fail_memory(error);
+        else
+            *mapping = (sk_mapping){memcpy(copy, contents.data, contents.size), contents.size, 0};
+    }
+    sk_buffer_free(&contents);
+    return status;
+}
+
+void sk_file_unmap(sk_mapping *mapping) {
+    if (mapping->data)
+        munmap((void *)mapping->data, SK_MAX(mapping->size, 1));
+    *mapping = (sk_mapping){0};
+}
+
+void sk_file_evict(const void *data, size_t size) {
+    /* Only whole pages: the bytes around the range may be in use. */
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t lead = (page - (uintptr_t)data % page) % page;
+    if (size >= lead + page)
+        madvise((char *)data + lead, (size - lead) / page * page, MADV_DONTNEED);
+}
+
+/* Folders and locks */
+
+saker_status sk_file_make_folders(const char *path, saker_error *error) {
+    char *partial = strdup(path);
+    if (!partial)
+        return sk_fail_memory(error);
+    saker_status status = SAKER_OK;
+    for (size_t end = 1, size = strlen(path); end <= size && status == SAKER_OK; end++) {
+        if (path[end] != '/' && end < size)
+            continue;
+        partial[end] = '\0';
+        if (access(partial, F_OK) != 0 && mkdir(partial, 0777) != 0 && errno != EEXIST)
+            status = sk_fail_file(error, partial, "make the folder");
+        partial[end] = path[end];
+    }
+    free(partial);
+    return status;
+}
+
+/* A holder removes its file before letting go, so a lock counts only if the name still leads to
+ * the locked file. */
+static bool still_named(int folder, const char *name, int descriptor) {
+    struct stat named, held;
+    return fstatat(folder, name, &named, 0) == 0 && fstat(descriptor, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+saker_status sk_file_try_lock(const char *path, int *descriptor, saker_error *error) {
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (*descriptor < 0)
+        return sk_fail_file(error, path, "create");
+    /* Where the file system has no locks everyone gets one, which at worst repeats some work. */
+    bool taken = flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (taken || !still_named(AT_FDCWD, path, *descriptor)) {
+        close(*descriptor);
+        *descriptor = -1;
+    }
+    return SAKER_OK;
+}
+
+void sk_file_unlock(const char *path, int descriptor) {
+    unlink(path);
+    close(descriptor);
+}
+
+void sk_file_sweep(const char *folder, const char *suffix) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        if (!sk_ends_with(entry->d_name, suffix))
+            continue;
+        int descriptor = openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+        if (descriptor < 0)
+            continue;
+        if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 &&
+            still_named(dirfd(listing), entry->d_name, descriptor))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        close(descriptor);
+    }
+    closedir(listing);
+}
+
+/* Writing */
+
+/* A file without a name vanishes with its process. Returns -1 where there is no such thing. */
+static int open_unnamed(const char *folder) {
+#ifdef O_TMPFILE
+    if (access(OWN_DESCRIPTORS, X_OK) != 0)
+        return -1;
+    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (descriptor >= 0)
+        flock(descriptor, LOCK_EX);
+    return descriptor;
+#else
+    (void)folder;
+    return -1;
+#endif
+}
+
+static saker_status open_temporary(sk_file_writer *writer, const char *folder, saker_error *error) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t facts[] = {getpid(), (int64_t)(intptr_t)writer, now.tv_sec, now.tv_nsec};
+    sk_buffer path = {0};
+    sk_buffer_printf(&path, "%s.%016" PRIx64 TEMPORARY_SUFFIX, folder,
+                     sk_hash(0, facts, sizeof facts));
+    writer->temporary_path = path.data;
+    SK_TRY(sk_buffer_status(&path, error));
+    sk_file_sweep(folder, TEMPORARY_SUFFIX);
+    writer->descriptor = open_unnamed(folder);
+    writer->unnamed = writer->descriptor >= 0;
+    while (writer->descriptor < 0) /* repeats only if another's sweep came between */
+        if (sk_file_try_lock(path.data, &writer->descriptor, NULL) != SAKER_OK)
+            return sk_fail_file(error, writer->path, "create");
+    return SAKER_OK;
+}
+
+saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_error *error) {
+    *writer = (sk_file_writer){.descriptor = -1};
+    struct stat info;
+    bool exists = stat(path, &info) == 0;
+    if (exists)
+        SK_TRY(require_regular(path, &info, error));
+    writer->path = exists ? realpath(path, NULL) : NULL; /* a link stays a link */
+    if (!writer->path && !(writer->path = strdup(path)))
+        return sk_fail_memory(error);
+    const char *slash = strrchr(writer->path, '/');
+    char *folder = slash ? strndup(writer->path, (size_t)(slash - writer->path) + 1) : strdup("./");
+    saker_status status = folder ? open_temporary(writer, folder, error) : sk_fail_memory(error);
+    free(folder);
+    if (status != SAKER_OK)
+        sk_file_close(writer);
+    return status;
+}
+
+saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size,
+                           saker_error *error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(writer->descriptor, (const char *)data + done,
+                              SK_MIN(size - done, (size_t)MAX_WRITE_SIZE));
+        if (count < 0 && errno != EINTR)
+            return sk_fail_file(error, writer->path, "write");
+        done += (size_t)SK_MAX(count, 0);
+    }
+    writer->size += size;
+    return SAKER_OK;
+}
+
+saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
+    if (fsync(writer->descriptor) != 0)
+        return sk_fail_file(error, writer->path, "write");
+    if (writer->unnamed) { /* linkat cannot replace a file, so it goes by the temporary name */
+        char link[sizeof OWN_DESCRIPTORS + 16];
+        snprintf(link, sizeof link, OWN_DESCRIPTORS "/%d", writer->descriptor);
+        if (linkat(AT_FDCWD, link, AT_FDCWD, writer->temporary_path, AT_SYMLINK_FOLLOW) != 0)
+            return sk_fail_file(error, writer->path, "create");
+    }
+    if (rename(writer->temporary_path, writer->path) != 0)
+        return sk_fail_file(error, writer->path, "replace");
+    return SAKER_OK;
+}
+
+void sk_file_close(sk_file_writer *writer) {
+    if (writer->temporary_path && writer->descriptor >= 0)
+        sk_file_unlock(writer->temporary_path, writer->descriptor);
+    free(writer->temporary_path);
+    free(writer->path);
+    *writer = (sk_file_writer){0};
+}

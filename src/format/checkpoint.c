@@ -1,0 +1,165 @@
+#include "format/checkpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "format/reader.h"
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(((const sk_tensor *)left)->name, ((const sk_tensor *)right)->name);
+}
+
+static saker_status sort_tensors(sk_checkpoint *checkpoint, saker_error *error) {
+    sk_tensor *tensors = checkpoint->tensors;
+    if (!tensors)
+        return SAKER_OK;
+    qsort(tensors, checkpoint->tensor_count, sizeof *tensors, compare_names);
+    for (size_t i = 1; i < checkpoint->tensor_count; i++)
+        if (compare_names(&tensors[i - 1], &tensors[i]) == 0)
+            return sk_fail(error, SAKER_ERROR_FORMAT, "tensor %.200s is in both %s and %s",
+                           tensors[i].name, tensors[i - 1].path, tensors[i].path);
+    return SAKER_OK;
+}
+
+/* A copy of the absolute path; of `path` itself if it has none, as a pipe may not. */
+static const char *keep_real_path(sk_checkpoint *checkpoint, const char *path) {
+    char *real = realpath(path, NULL);
+    const char *chosen = real ? real : path;
+    const char *kept = sk_arena_copy(&checkpoint->arena, chosen, strlen(chosen));
+    free(real);
+    return kept;
+}
+
+/* Goes by the contents, since the Hugging Face cache's files have hashes for names. */
+static saker_status read_single_file(sk_checkpoint *checkpoint, const char *path,
+                                     sk_checkpoint_parts parts, saker_error *error) {
+    sk_mapping file;
+    SK_TRY(sk_reader_map(checkpoint, path, &file, error));
+    if (sk_is_packed_file(&file)) {
+        SK_TRY(
+            sk_error_context(sk_read_packed(checkpoint, &file, parts, error), error, "%s", path));
+        return parts == SK_WITH_TENSORS ? sk_reader_parse_config(checkpoint, error) : SAKER_OK;
+    }
+    if (file.size >= 4 && memcmp(file.data, "GGUF", 4) == 0)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "%s is a GGUF file, which is not supported; use the model's safetensors or "
+                       "MLX version",
+                       path);
+    if (file.size > 8 && memcmp(file.data + 4, "\0\0\0\0{", 5) == 0)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "%s is a lone safetensors file; name the folder that holds it and its "
+                       "config.json",
+                       path);
+    return sk_fail(error, SAKER_ERROR_FORMAT, "%s is %s", path,
+                   file.size ? "neither a model's folder nor a packed .saker file" : "empty");
+}
+
+static saker_status read_path(sk_checkpoint *checkpoint, const char *path,
+                              sk_checkpoint_parts parts, saker_error *error) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return sk_fail_file(error, path, "open");
+    checkpoint->path = keep_real_path(checkpoint, path);
+    if (!checkpoint->path)
+        return sk_fail_memory(error);
+    if (S_ISDIR(info.st_mode))
+        SK_TRY(sk_read_folder(checkpoint, parts, error));
+    else
+        SK_TRY(read_single_file(checkpoint, path, parts, error));
+    return sort_tensors(checkpoint, error);
+}
+
+saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
+                                sk_checkpoint **checkpoint, saker_error *error) {
+    *checkpoint = NULL;
+    sk_checkpoint *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return sk_fail_memory(error);
+    opened->path = "";
+    saker_status status = path ? read_path(opened, path, parts, error) : SAKER_OK;
+    if (status == SAKER_OK)
+        *checkpoint = opened;
+    else
+        sk_checkpoint_close(opened);
+    return status;
+}
+
+void sk_checkpoint_close(sk_checkpoint *checkpoint) {
+    if (!checkpoint)
+        return;
+    for (size_t i = 0; i < checkpoint->mapping_count; i++)
+        sk_file_unmap(&checkpoint->mappings[i]);
+    free(checkpoint->mappings);
+    free(checkpoint->tensors);
+    free(checkpoint->attachments);
+    json_object_put(checkpoint->config);
+    sk_arena_free(&checkpoint->arena);
+    free(checkpoint);
+}
+
+saker_status sk_checkpoint_attach(sk_checkpoint *checkpoint, const char *name, const char *path,
+                                  saker_error *error) {
+    if (!path)
+        return SAKER_OK;
+    /* The real name of a pipe differs with each run, and tells the user nothing. */
+    struct stat info;
+    bool regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    const char *kept_path = regular ? keep_real_path(checkpoint, path)
+                                    : sk_arena_copy(&checkpoint->arena, path, strlen(path));
+    if (!kept_path)
+        return sk_fail_memory(error);
+    sk_mapping file;
+    SK_TRY(sk_file_read(path, SK_MAX_ATTACHMENT_BYTES, &file, error));
+    SK_TRY(sk_reader_keep(checkpoint, path, &file, error));
+    sk_attachment attachment = {
+        name, kept_path, {file.data, file.size}, sk_hash(0, file.data, file.size)};
+    return sk_reader_add_attachment(checkpoint, &attachment, error);
+}
+
+const char *sk_checkpoint_path(const sk_checkpoint *checkpoint) {
+    return checkpoint->path;
+}
+
+bool sk_checkpoint_is_packed(const sk_checkpoint *checkpoint) {
+    return checkpoint->variant != NULL;
+}
+
+uint64_t sk_checkpoint_identity(const sk_checkpoint *checkpoint) {
+    uint64_t identity =
+        sk_hash(checkpoint->weights_identity, checkpoint->path, strlen(checkpoint->path));
+    for (size_t i = 0; i < checkpoint->attachment_count; i++) {
+        const sk_attachment *attachment = &checkpoint->attachments[i];
+        identity =
+            sk_hash(identity ^ attachment->identity, attachment->name, strlen(attachment->name));
+    }
+    return identity;
+}
+
+const json_object *sk_checkpoint_config(const sk_checkpoint *checkpoint) {
+    return checkpoint->config;
+}
+
+const sk_tensor *sk_checkpoint_tensor(const sk_checkpoint *checkpoint, const char *name) {
+    if (!checkpoint->tensors)
+        return NULL;
+    sk_tensor wanted = {.name = name};
+    return bsearch(&wanted, checkpoint->tensors, checkpoint->tensor_count, sizeof wanted,
+                   compare_names);
+}
+
+const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index) {
+    return index < checkpoint->tensor_count ? &checkpoint->tensors[index] : NULL;
+}
+
+const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, const char *name) {
+    for (size_t i = 0; i < checkpoint->attachment_count; i++)
+        if (strcmp(checkpoint->attachments[i].name, name) == 0)
+            return &checkpoint->attachments[i];
+    return NULL;
+}
+
+const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index) {
+    return index < checkpoint->attachment_count ? &checkpoint->attachments[index] : NULL;
+}
