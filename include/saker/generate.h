@@ -6,7 +6,7 @@
 #include "saker/sequence.h"
 
 #define SAKER_MAX_STOP_STRINGS 1024
-#define SAKER_MAX_STOP_BYTES 65536 /* of one stop string */
+#define SAKER_MAX_STOP_BYTES 4096 /* of one stop string */
 
 typedef struct saker_generate_options {
     size_t size;
