@@ -1,0 +1,26 @@
+/* Which files of a repo Saker needs, and whether a snapshot holds them. */
+#ifndef HUB_FILES_H
+#define HUB_FILES_H
+
+#include "hub/cache.h"
+
+#define HUB_CONFIG_FILE "config.json"
+#define HUB_TOKENIZER_FILE "tokenizer.json"
+#define HUB_WEIGHTS_FILE "model.safetensors"
+#define HUB_INDEX_FILE "model.safetensors.index.json"
+
+/* The name of one of the files beside the weights; NULL past the last. A repo may lack any. */
+const char *hub_small_file(hub_files files, size_t index);
+
+/* Adds the shards that the snapshot's index lists to the keys of the JSON object `names`. */
+saker_status hub_add_shards(const hub_snapshot *snapshot, json_object *names, saker_error *error);
+
+bool hub_has_weights(const hub_snapshot *snapshot);
+
+/* Whether the snapshot holds the files that nothing works without. */
+bool hub_is_usable(const hub_snapshot *snapshot, hub_files files);
+
+/* A small file that the snapshot lacks although the repo may have it, or NULL. */
+const char *hub_doubtful_file(const hub_snapshot *snapshot, hub_files files);
+
+#endif
