@@ -8,7 +8,7 @@
 typedef struct sk_tokenizer sk_tokenizer;
 
 /* Turns tokenizer.json into an image: flat, versioned bytes that open without parsing the
- * vocabulary again. `name` starts the error message. */
+ * vocabulary again. They replace what `image` holds. `name` starts the error message. */
 saker_status sk_tokenizer_build(sk_bytes json, const char *name, sk_buffer *image,
                                 saker_error *error);
 
@@ -28,6 +28,14 @@ typedef struct sk_token_list {
     size_t count, capacity;
 } sk_token_list;
 
+static inline saker_status sk_token_list_add(sk_token_list *list, saker_token token,
+                                             saker_error *error) {
+    if (list->count == list->capacity && !SK_RESERVE(list->items, list->capacity, list->count + 1))
+        return sk_fail_memory(error);
+    list->items[list->count++] = token;
+    return SAKER_OK;
+}
+
 typedef struct sk_encode_input {
     sk_bytes text;
     /* NULL, or one flag for each byte of the text. A control token is not recognized where any
@@ -37,14 +45,15 @@ typedef struct sk_encode_input {
     bool add_special;
 } sk_encode_input;
 
-/* Appends to `tokens`. Fails on text that is not UTF-8. */
+/* Appends to `tokens`. Fails on text that is not UTF-8; a failure appends nothing. */
 saker_status sk_tokenizer_encode(const sk_tokenizer *tokenizer, const sk_encode_input *input,
                                  sk_token_list *tokens, saker_error *error);
 
 /* Streaming decode. A plain value, so a copy is a snapshot to rewind to. */
 typedef struct sk_detokenizer {
     bool skip_special;
-    bool started; /* set it to continue a text: a leading space is then kept */
+    bool started;             /* set it to continue a text: a leading space is then kept */
+    bool pending_is_fallback; /* if unfinished, each of its bytes turns into a U+FFFD */
     uint8_t pending_size;
     char pending[3]; /* the start of an unfinished character */
 } sk_detokenizer;
