@@ -33,9 +33,9 @@ void sk_file_error_set(saker_error *error, const char *path, const char *action)
 
 /* Reading */
 
-/* mmap refuses a size of 0, so an empty mapping is one blank page. */
+/* Shared, since evicting private pages would lose their contents. mmap refuses a size of 0. */
 static void *map_blank(size_t size) {
-    return mmap(NULL, SK_MAX(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mmap(NULL, SK_MAX(size, 1), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
 static saker_status require_regular(const char *path, const struct stat *info, saker_error *error) {

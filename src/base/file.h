@@ -13,7 +13,7 @@ typedef struct sk_mapping {
 saker_status sk_file_map(const char *path, sk_mapping *mapping, saker_error *error);
 void sk_file_unmap(sk_mapping *mapping); /* accepts {0} */
 
-/* Like sk_file_map, but reads a copy, so the file may be a pipe. Never evict the result. */
+/* Like sk_file_map, but reads a copy, so the file may be a pipe. Its identity is 0. */
 saker_status sk_file_read(const char *path, size_t limit, sk_mapping *mapping, saker_error *error);
 
 /* Takes part of a mapping out of resident memory. It is read again if it is touched. */

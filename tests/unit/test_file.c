@@ -52,11 +52,14 @@ static void evicted_pages_come_back(void **state) {
     static char data[100000];
     memset(data, 'x', sizeof data);
     write_bytes("file", data, sizeof data);
-    sk_mapping file;
-    assert_ok(sk_file_map("file", &file, &test_error));
-    sk_file_evict(file.data + 1, file.size - 1);
-    assert_memory_equal(file.data, data, sizeof data);
-    sk_file_unmap(&file);
+    sk_mapping files[2];
+    assert_ok(sk_file_map("file", &files[0], &test_error));
+    assert_ok(sk_file_read("file", sizeof data, &files[1], &test_error));
+    for (int i = 0; i < 2; i++) {
+        sk_file_evict(files[i].data + 1, files[i].size - 1);
+        assert_memory_equal(files[i].data, data, sizeof data);
+        sk_file_unmap(&files[i]);
+    }
 }
 
 static void reading_stops_at_the_limit(void **state) {
