@@ -1,4 +1,7 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(saker STATIC ${sources})
+add_subdirectory(kernel)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
+add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(saker PRIVATE PkgConfig::JSON PkgConfig::TEXT Threads::Threads m)

@@ -1,0 +1,84 @@
+#include "base/cpu.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/number.h"
+
+unsigned sk_cpu_features(void) {
+    unsigned features = 0;
+#ifdef __x86_64__
+    /* Every processor with AVX2 and FMA has F16C, which older compilers cannot ask about. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        features |= SK_CPU_AVX2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512vnni"))
+        features |= SK_CPU_AVX512;
+#endif
+    return features;
+}
+
+/* Reads up to two numbers. What is absent, or the word "max", gives 0. */
+static void read_numbers(const char *folder, const char *name, long numbers[2]) {
+    char path[PATH_MAX + 32], line[64] = "", *rest;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (file && !fgets(line, sizeof line, file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+    numbers[0] = strtol(line, &rest, 10);
+    numbers[1] = strtol(rest, NULL, 10);
+}
+
+static int folder_quota(const char *folder) {
+    long limit[2], period[2];
+    read_numbers(folder, "cpu.max", limit);
+    period[0] = limit[1];
+    if (limit[0] <= 0) { /* cgroup version 1 */
+        read_numbers(folder, "cpu.cfs_quota_us", limit);
+        read_numbers(folder, "cpu.cfs_period_us", period);
+    }
+    return limit[0] > 0 && period[0] > 0 ? (int)SK_CEIL_DIV(limit[0], period[0]) : 0;
+}
+
+static int tighter(int a, int b) {
+    return a && b ? SK_MIN(a, b) : a + b;
+}
+
+int sk_cpu_quota(const char *membership, const char *root) {
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return 0;
+    int quota = 0;
+    char line[PATH_MAX / 2], folder[PATH_MAX];
+    while (fgets(line, sizeof line, file)) { /* "id:controllers:/path" */
+        line[strcspn(line, "\n")] = '\0';
+        char *controllers = strchr(line, ':'), *path = strstr(line, ":/");
+        if (!path || path == controllers)
+            continue;
+        *path++ = '\0';
+        snprintf(folder, sizeof folder, "%s/%s%s", root, controllers + 1, path);
+        /* Every ancestor's limit holds too, and a container may see only the top of its path. */
+        for (char *slash; (slash = strrchr(folder + strlen(root), '/')); *slash = '\0')
+            quota = tighter(quota, folder_quota(folder));
+    }
+    fclose(file);
+    return quota;
+}
+
+int sk_cpu_count(void) {
+    int count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        count = CPU_COUNT(&allowed);
+    count = tighter(count, sk_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
+#endif
+    return SK_MAX(count, 1);
+}

@@ -1,0 +1,19 @@
+/* What this machine's processors offer. */
+#ifndef SK_BASE_CPU_H
+#define SK_BASE_CPU_H
+
+enum {
+    SK_CPU_AVX2 = 1,   /* with FMA and F16C */
+    SK_CPU_AVX512 = 2, /* F, BW, DQ, VL and VNNI */
+};
+
+unsigned sk_cpu_features(void);
+
+/* The smaller of the affinity mask and the cgroup quota. */
+int sk_cpu_count(void);
+
+/* The processors that the cgroups in `membership` (as /proc/self/cgroup) under the mount `root`
+ * allow, rounded up; 0 for no limit. */
+int sk_cpu_quota(const char *membership, const char *root);
+
+#endif

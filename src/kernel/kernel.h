@@ -1,0 +1,88 @@
+/* The table of compute kernels. Each instruction set fills one, and each gives the same bits as
+ * the plain C in ref/, which is the definition: integer sums are exact, float sums keep one order,
+ * and reductions run in SK_LANES virtual lanes whatever the vector width.
+ *
+ * Kernels are pure: they allocate nothing and know of no threads. */
+#ifndef SK_KERNEL_KERNEL_H
+#define SK_KERNEL_KERNEL_H
+
+#include "kernel/matrix.h"
+
+enum {
+    SK_LANES = 16,
+    SK_STRIP_ROWS = 32,         /* matrix work comes in multiples of this many outputs */
+    SK_TOKEN_TILE_MULTIPLE = 12, /* every token_tile divides this */
+    SK_MATMUL_SCRATCH = 40 << 10,
+};
+
+/* One group of one token's input, as 8-bit integers. */
+typedef struct sk_input_block {
+    int8_t codes[SK_MAX_GROUP]; /* within +-127 */
+    float scale;
+    float total;       /* scale x the sum of the codes */
+    int32_t starts[4]; /* private to an instruction set: where its accumulators start */
+} sk_input_block;
+
+/* out[t][r] = the product of token t and row first_row + r. */
+typedef struct sk_matmul {
+    const sk_matrix *matrix; /* packed */
+    size_t first_row, rows;  /* multiples of SK_STRIP_ROWS; the last strip may overhang */
+    const sk_input_block *input; /* [token tiles][groups][token_tile] */
+    size_t tokens;
+    float *out; /* [tokens][out_stride]; what overhangs the matrix is unspecified */
+    size_t out_stride;
+    void *scratch; /* [SK_MATMUL_SCRATCH] */
+} sk_matmul;
+
+/* c = a x b, or c += a x b. Each element's products are summed from zero, in order. */
+typedef struct sk_gemm {
+    size_t m, n, k; /* n is a multiple of SK_LANES */
+    const float *a; /* [m][a_stride] */
+    const void *b;  /* [k][b_stride] */
+    float *c;       /* [m][c_stride] */
+    size_t a_stride, b_stride, c_stride;
+    sk_type b_type; /* F32 or F16 */
+    bool accumulate;
+} sk_gemm;
+
+typedef struct sk_kernels {
+    const char *name;
+    size_t token_tile; /* how many tokens' input blocks are interleaved */
+
+    /* Transforms and quantizes one token's input [columns, zero-padded to a group] for a packed
+     * matrix. Group g goes to blocks[g x token_tile]. */
+    void (*quantize)(const sk_matrix *matrix, const float *input, sk_input_block *blocks);
+    void (*matmul)(const sk_matmul *product);
+
+    /* Converts SK_STRIP_ROWS rows of any matrix to strip[columns][SK_STRIP_ROWS]; rows past the
+     * matrix are unspecified. For a packed matrix the columns are whole groups. */
+    void (*widen)(const sk_matrix *matrix, size_t first_row, size_t first_column, size_t columns,
+                  float *strip);
+    void (*gemm)(const sk_gemm *product);
+
+    /* The sizes below are multiples of SK_LANES. */
+    float (*sum_squares)(const float *x, size_t size);
+    void (*multiply)(float *out, const float *x, float factor, const float *gains, size_t size);
+    void (*blend)(float *x, float x_factor, const float *y, float y_factor, size_t size);
+    void (*swiglu)(float *out, const float *gate, const float *up, size_t size);
+    void (*to_f16)(uint16_t *out, const float *x, size_t size);
+
+    /* Replaces x by exp(x - max x) and returns their sum. Some x is finite; -inf gives 0. */
+    float (*exponentiate)(float *x, size_t size, float *max);
+} sk_kernels;
+
+typedef struct sk_isa {
+    const sk_kernels *kernels;
+    unsigned needs; /* SK_CPU_ flags */
+} sk_isa;
+
+/* The instruction sets in this build, from the reference to the best, and then {0}. */
+extern const sk_isa sk_isas[];
+
+extern const sk_kernels sk_kernels_ref, sk_kernels_avx2, sk_kernels_avx512;
+
+static inline size_t sk_input_block_index(size_t token_tile, size_t groups, size_t token) {
+    return token / token_tile * token_tile * groups + token % token_tile;
+}
+
+#endif

@@ -1,0 +1,138 @@
+#include "kernel/matrix.h"
+
+#include <math.h>
+
+#include "base/half.h"
+
+size_t sk_matrix_bytes(const sk_matrix *matrix) {
+    if (matrix->type == SK_TYPE_PACKED)
+        return sk_packed_bytes(&matrix->encoding, matrix->rows, matrix->columns);
+    return matrix->rows * matrix->columns * sk_type_size(matrix->type);
+}
+
+void sk_read_floats(float *out, const void *data, sk_type type, size_t first, size_t count) {
+    const char *bytes = (const char *)data + first * sk_type_size(type);
+    if (type == SK_TYPE_F32) {
+        memcpy(out, bytes, count * sizeof *out);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint16_t half;
+        memcpy(&half, bytes + i * sizeof half, sizeof half);
+        out[i] = type == SK_TYPE_BF16 ? sk_from_bf16(half) : sk_from_f16(half);
+    }
+}
+
+static void write_float(void *data, sk_type type, size_t index, float value) {
+    uint16_t half = type == SK_TYPE_F16 ? sk_to_f16(value) : sk_float_bits(value) >> 16;
+    size_t size = sk_type_size(type);
+    memcpy((char *)data + index * size, type == SK_TYPE_F32 ? (void *)&value : &half, size);
+}
+
+/* Where one plane keeps the four codes that a row has in a slice: one in each byte of a word. */
+typedef struct place {
+    size_t offset; /* from the group's header */
+    int shift;     /* of the field within a byte */
+    int position;  /* of the field within a code */
+    uint32_t mask; /* of the fields, shifted down */
+} place;
+
+static inline place find_place(const sk_encoding *encoding, size_t row, int slice, bool high) {
+    int low_bits = sk_low_plane_bits(encoding->bits);
+    int width = high ? encoding->bits - low_bits : low_bits, position = high ? low_bits : 0;
+    int bit = slice % SK_UNIT_SLICES * width;
+    int line = slice / SK_UNIT_SLICES * encoding->bits + position + bit / 8;
+    size_t offset = (size_t)line * SK_SLICE_BYTES + row % SK_PANEL_ROWS * 4;
+    return (place){sk_group_header_bytes(encoding) + offset, bit % 8, position,
+                   ((1u << width) - 1) * 0x01010101u};
+}
+
+static inline uint32_t load_word(const void *address) {
+    uint32_t word;
+    memcpy(&word, address, sizeof word);
+    return word;
+}
+
+static int plane_count(const sk_encoding *encoding) {
+    return sk_low_plane_bits(encoding->bits) == encoding->bits ? 1 : 2;
+}
+
+void sk_read_group(const sk_matrix *matrix, size_t row, size_t column, sk_row_group *group) {
+    const sk_encoding encoding = matrix->encoding;
+    const char *header = (const char *)matrix->data + sk_group_offset(matrix, row, column);
+    size_t lane = row % SK_PANEL_ROWS;
+    sk_read_floats(&group->scale, header, encoding.scale_type, lane, 1);
+    group->bias = 0;
+    if (encoding.has_bias)
+        sk_read_floats(&group->bias, header, encoding.scale_type, SK_PANEL_ROWS + lane, 1);
+    for (int slice = 0; slice < encoding.group / 4; slice++) {
+        uint32_t codes = 0;
+        for (int plane = 0; plane < plane_count(&encoding); plane++) {
+            place at = find_place(&encoding, row, slice, plane);
+            codes |= (load_word(header + at.offset) >> at.shift & at.mask) << at.position;
+        }
+        memcpy(group->codes + slice * 4, &codes, sizeof codes);
+    }
+}
+
+void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk_row_group *group) {
+    const sk_encoding encoding = matrix->encoding;
+    char *header = (char *)matrix->data + sk_group_offset(matrix, row, column);
+    size_t lane = row % SK_PANEL_ROWS;
+    write_float(header, encoding.scale_type, lane, group->scale);
+    if (encoding.has_bias)
+        write_float(header, encoding.scale_type, SK_PANEL_ROWS + lane, group->bias);
+    for (int slice = 0; slice < encoding.group / 4; slice++) {
+        uint32_t codes = load_word(group->codes + slice * 4);
+        for (int plane = 0; plane < plane_count(&encoding); plane++) {
+            place at = find_place(&encoding, row, slice, plane);
+            uint32_t fields = (codes >> at.position & at.mask) << at.shift;
+            fields |= load_word(header + at.offset);
+            memcpy(header + at.offset, &fields, sizeof fields);
+        }
+    }
+}
+
+void sk_group_weights(const sk_encoding *encoding, const sk_row_group *group, float *weights) {
+    int zero = sk_zero_code(encoding->bits);
+    for (int i = 0; i < encoding->group; i++)
+        weights[i] = encoding->has_bias ? fmaf(group->scale, group->codes[i], group->bias)
+                                        : group->scale * (float)(group->codes[i] - zero);
+}
+
+void sk_hadamard(float *values, size_t size) {
+    for (size_t distance = 1; distance < size; distance *= 2)
+        for (size_t start = 0; start < size; start += 2 * distance)
+            for (size_t i = start; i < start + distance; i++) {
+                float a = values[i], b = values[i + distance];
+                values[i] = a + b;
+                values[i + distance] = a - b;
+            }
+}
+
+void sk_transform_group(const sk_matrix *matrix, size_t column, const float *input, float *out) {
+    const float *scales = sk_column_scales(matrix);
+    size_t size = (size_t)matrix->encoding.group;
+    for (size_t i = 0; i < size; i++)
+        out[i] = scales ? input[i] * scales[column + i] : input[i];
+    if (matrix->encoding.rotated)
+        sk_hadamard(out, size);
+}
+
+void sk_matrix_row(const sk_matrix *matrix, size_t row, float *out) {
+    if (matrix->type != SK_TYPE_PACKED) {
+        sk_read_floats(out, matrix->data, matrix->type, row * matrix->columns, matrix->columns);
+        return;
+    }
+    const float *scales = sk_column_scales(matrix);
+    size_t size = (size_t)matrix->encoding.group;
+    for (size_t column = 0; column < matrix->columns; column += size) {
+        sk_row_group group = {0};
+        sk_read_group(matrix, row, column, &group);
+        sk_group_weights(&matrix->encoding, &group, out + column);
+        if (matrix->encoding.rotated)
+            sk_hadamard(out + column, size);
+        for (size_t i = column; scales && i < column + size; i++)
+            out[i] *= scales[i];
+    }
+}

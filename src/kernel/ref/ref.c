@@ -1,0 +1,137 @@
+/* The kernels in plain C. They define the bits that every instruction set gives. */
+#include "base/number.h"
+#include "kernel/scalar.h"
+
+static void quantize(const sk_matrix *matrix, const float *input, sk_input_block *block) {
+    size_t size = (size_t)matrix->encoding.group;
+    for (size_t column = 0; column < matrix->columns; column += size, block++) {
+        float values[SK_MAX_GROUP], largest = 0;
+        sk_transform_group(matrix, column, input + column, values);
+        for (size_t i = 0; i < size; i++)
+            largest = SK_MAX(largest, fabsf(values[i]));
+        float factor = sk_set_block_scale(block, largest);
+        int32_t sum = 0;
+        for (size_t i = 0; i < size; i++) {
+            block->codes[i] = (int8_t)sk_float_bits(fmaf(values[i], factor, SK_ROUNDER));
+            sum += block->codes[i];
+        }
+        block->total = block->scale * (float)sum;
+    }
+}
+
+static float add_group(float sum, const sk_encoding *encoding, const sk_row_group *weights,
+                       const sk_input_block *input) {
+    int32_t zero = sk_zero_code(encoding->bits), dot = 0;
+    for (int i = 0; i < encoding->group; i++)
+        dot += (weights->codes[i] - zero) * input->codes[i];
+    sum = fmaf((float)dot, weights->scale * input->scale, sum);
+    if (encoding->has_bias)
+        sum = fmaf(fmaf(weights->scale, (float)zero, weights->bias), input->total, sum);
+    return sum;
+}
+
+static void matmul(const sk_matmul *product) {
+    const sk_matrix *matrix = product->matrix;
+    size_t groups = sk_group_count(&matrix->encoding, matrix->columns);
+    for (size_t r = 0; r < SK_MIN(product->rows, matrix->rows - product->first_row); r++)
+        for (size_t g = 0; g < groups; g++) {
+            sk_row_group weights;
+            sk_read_group(matrix, product->first_row + r, g * (size_t)matrix->encoding.group,
+                          &weights);
+            for (size_t t = 0; t < product->tokens; t++) {
+                float *sum = &product->out[t * product->out_stride + r];
+                *sum = add_group(g ? *sum : 0, &matrix->encoding, &weights,
+                                 &product->input[t * groups + g]);
+            }
+        }
+}
+
+static void widen(const sk_matrix *matrix, size_t first_row, size_t first_column, size_t columns,
+                  float *strip) {
+    bool packed = matrix->type == SK_TYPE_PACKED;
+    size_t step = packed ? (size_t)matrix->encoding.group : SK_MAX_GROUP;
+    for (size_t r = 0; r < SK_STRIP_ROWS; r++)
+        for (size_t done = 0; done < columns; done += step) {
+            size_t row = first_row + r, column = first_column + done;
+            size_t count = SK_MIN(step, columns - done);
+            float values[SK_MAX_GROUP] = {0};
+            if (row < matrix->rows && packed) {
+                sk_row_group group;
+                sk_read_group(matrix, row, column, &group);
+                sk_group_weights(&matrix->encoding, &group, values);
+            } else if (row < matrix->rows) {
+                sk_read_floats(values, matrix->data, matrix->type, row * matrix->columns + column,
+                               count);
+            }
+            for (size_t i = 0; i < count; i++)
+                strip[(done + i) * SK_STRIP_ROWS + r] = values[i];
+        }
+}
+
+static void gemm(const sk_gemm *product) {
+    for (size_t m = 0; m < product->m; m++)
+        for (size_t n = 0; n < product->n; n += SK_LANES) {
+            float sums[SK_LANES] = {0}, b[SK_LANES], *c = product->c + m * product->c_stride + n;
+            for (size_t k = 0; k < product->k; k++) {
+                sk_read_floats(b, product->b, product->b_type, k * product->b_stride + n, SK_LANES);
+                for (size_t i = 0; i < SK_LANES; i++)
+                    sums[i] = fmaf(product->a[m * product->a_stride + k], b[i], sums[i]);
+            }
+            for (size_t i = 0; i < SK_LANES; i++)
+                c[i] = product->accumulate ? c[i] + sums[i] : sums[i];
+        }
+}
+
+static float sum_squares(const float *x, size_t size) {
+    float lanes[SK_LANES] = {0};
+    for (size_t i = 0; i < size; i++)
+        lanes[i % SK_LANES] = fmaf(x[i], x[i], lanes[i % SK_LANES]);
+    return sk_sum_lanes(lanes);
+}
+
+static void multiply(float *out, const float *x, float factor, const float *gains, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out[i] = x[i] * factor * gains[i];
+}
+
+static void blend(float *x, float x_factor, const float *y, float y_factor, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        x[i] = fmaf(x[i], x_factor, y[i] * y_factor);
+}
+
+static void swiglu(float *out, const float *gate, const float *up, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out[i] = gate[i] / (1 + sk_exp(-gate[i])) * up[i];
+}
+
+static void to_f16(uint16_t *out, const float *x, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out[i] = sk_to_f16(x[i]);
+}
+
+static float exponentiate(float *x, size_t size, float *max) {
+    float largest = -INFINITY, lanes[SK_LANES] = {0};
+    for (size_t i = 0; i < size; i++)
+        largest = SK_MAX(largest, x[i]);
+    for (size_t i = 0; i < size; i++) {
+        x[i] = sk_exp(x[i] - largest);
+        lanes[i % SK_LANES] += x[i];
+    }
+    *max = largest;
+    return sk_sum_lanes(lanes);
+}
+
+const sk_kernels sk_kernels_ref = {
+    .name = "ref",
+    .token_tile = 1,
+    .quantize = quantize,
+    .matmul = matmul,
+    .widen = widen,
+    .gemm = gemm,
+    .sum_squares = sum_squares,
+    .multiply = multiply,
+    .blend = blend,
+    .swiglu = swiglu,
+    .to_f16 = to_f16,
+    .exponentiate = exponentiate,
+};

@@ -1,0 +1,91 @@
+/* Kernels over one row of floats. */
+#ifndef SK_KERNEL_VECTOR_ELEMENTWISE_H
+#define SK_KERNEL_VECTOR_ELEMENTWISE_H
+
+#include "kernel/vector/types.h"
+
+enum { LANE_VECTORS = SK_LANES / LANES }; /* the vectors that make up the virtual lanes */
+
+INLINE float largest_lane(floats x) {
+    SK_UNROLL
+    for (int distance = LANES / 2; distance; distance /= 2)
+        x = larger(x, swap_lanes(x, distance));
+    return x[0];
+}
+
+/* As sk_sum_lanes. */
+INLINE float sum_lanes(floats lanes[LANE_VECTORS]) {
+    SK_UNROLL
+    for (int half = LANE_VECTORS / 2; half; half /= 2)
+        for (int i = 0; i < half; i++)
+            lanes[i] += lanes[i + half];
+    SK_UNROLL
+    for (int distance = LANES / 2; distance; distance /= 2)
+        lanes[0] += swap_lanes(lanes[0], distance);
+    return lanes[0][0];
+}
+
+/* As sk_exp. */
+INLINE floats exponential(floats x) {
+    words underflows = (words)(x < splat(SK_EXP_FLOOR));
+    x = smaller(splat(SK_EXP_CEILING), x);
+    floats rounded = fused(x, splat(SK_LOG2_E), splat(SK_ROUNDER)), power = rounded - SK_ROUNDER;
+    floats rest = fused(power, splat(-SK_LN2_LOW), fused(power, splat(-SK_LN2_HIGH), x));
+    floats series = splat(sk_exp_series[0]);
+    SK_UNROLL
+    for (size_t i = 1; i < SK_COUNT(sk_exp_series); i++)
+        series = fused(series, rest, splat(sk_exp_series[i]));
+    return (floats)((words)(series * (floats)(((words)rounded + 127) << 23)) & ~underflows);
+}
+
+static float sum_squares(const float *x, size_t size) {
+    floats lanes[LANE_VECTORS] = {0};
+    for (size_t i = 0; i < size; i += SK_LANES) {
+        SK_UNROLL
+        for (size_t v = 0; v < LANE_VECTORS; v++) {
+            floats value = load(x + i + v * LANES);
+            lanes[v] = fused(value, value, lanes[v]);
+        }
+    }
+    return sum_lanes(lanes);
+}
+
+static void multiply(float *out, const float *x, float factor, const float *gains, size_t size) {
+    for (size_t i = 0; i < size; i += LANES)
+        store(out + i, load(x + i) * factor * load(gains + i));
+}
+
+static void blend(float *x, float x_factor, const float *y, float y_factor, size_t size) {
+    for (size_t i = 0; i < size; i += LANES)
+        store(x + i, fused(load(x + i), splat(x_factor), load(y + i) * y_factor));
+}
+
+static void swiglu(float *out, const float *gate, const float *up, size_t size) {
+    for (size_t i = 0; i < size; i += LANES) {
+        floats value = load(gate + i);
+        store(out + i, value / (1 + exponential(-value)) * load(up + i));
+    }
+}
+
+static void to_f16(uint16_t *out, const float *x, size_t size) {
+    for (size_t i = 0; i < size; i += LANES)
+        store_f16(out + i, larger(smaller(load(x + i), splat(SK_F16_MAX)), splat(-SK_F16_MAX)));
+}
+
+static float exponentiate(float *x, size_t size, float *max) {
+    floats largest = splat(-INFINITY), lanes[LANE_VECTORS] = {0};
+    for (size_t i = 0; i < size; i += LANES)
+        largest = larger(largest, load(x + i));
+    float shift = *max = largest_lane(largest);
+    for (size_t i = 0; i < size; i += SK_LANES) {
+        SK_UNROLL
+        for (size_t v = 0; v < LANE_VECTORS; v++) {
+            floats value = exponential(load(x + i + v * LANES) - shift);
+            store(x + i + v * LANES, value);
+            lanes[v] += value;
+        }
+    }
+    return sum_lanes(lanes);
+}
+
+#endif
