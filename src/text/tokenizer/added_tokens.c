@@ -81,9 +81,30 @@ saker_status sk_added_tokens_read(const sk_image *image, const sk_normalizer *no
                                   "added token %d", id);
     }
     sk_normalizer_scratch_free(&scratch);
+    SK_TRY(status);
+
+    size_t size = added->normalized.count * sizeof(added_token);
+    if (size) {
+        added->normalized_by_id = sk_arena_alloc(&added->arena, 1, size);
+        if (!added->normalized_by_id)
+            return sk_fail_memory(error);
+        memcpy(added->normalized_by_id, added->normalized.tokens, size);
+    }
     sort_set(&added->raw);
     sort_set(&added->normalized);
-    return status;
+    return SAKER_OK;
+}
+
+static int compare_id(const void *id, const void *token) {
+    return *(const saker_token *)id - ((const added_token *)token)->id;
+}
+
+sk_bytes sk_added_spelling(const sk_added_tokens *added, const sk_image *image, saker_token token) {
+    const added_token *found = NULL;
+    if (added->normalized.count && sk_image_has(image, token, SK_TOKEN_NORMALIZED))
+        found = bsearch(&token, added->normalized_by_id, added->normalized.count, sizeof *found,
+                        compare_id);
+    return found ? found->text : sk_image_spelling(image, token);
 }
 
 void sk_added_tokens_free(sk_added_tokens *added) {

@@ -16,14 +16,18 @@ typedef struct sk_added_set {
 /* Starts as {0}, and borrows from the image. */
 typedef struct sk_added_tokens {
     sk_added_set raw, normalized;
-    bool *is_control;        /* [token_count] */
-    sk_regex word_character; /* compiled if a token must be a single word */
+    struct sk_added_token *normalized_by_id; /* [normalized.count] */
+    bool *is_control;                        /* [token_count] */
+    sk_regex word_character;                 /* compiled if a token must be a single word */
     sk_arena arena;
 } sk_added_tokens;
 
 saker_status sk_added_tokens_read(const sk_image *image, const sk_normalizer *normalizer,
                                   sk_added_tokens *added, saker_error *error);
 void sk_added_tokens_free(sk_added_tokens *added);
+
+/* The spelling that a token is decoded from: for a normalized one, what the normalizer made. */
+sk_bytes sk_added_spelling(const sk_added_tokens *added, const sk_image *image, saker_token token);
 
 /* A pass over a text. Set the first four fields, and zero the rest. */
 typedef struct sk_added_scan {

@@ -18,7 +18,7 @@ static bool is_letter(char c) {
 }
 
 static bool skip(sk_bytes *text, sk_bytes prefix) {
-    bool found = sk_starts_with(*text, prefix);
+    bool found = sk_has_prefix(*text, prefix);
     if (found)
         *text = (sk_bytes){text->data + prefix.size, text->size - prefix.size};
     return found;

@@ -99,7 +99,7 @@ static void append_replaced(sk_bytes spelling, sk_bytes pattern, sk_bytes replac
                             sk_buffer *bytes) {
     for (size_t done = 0; done < spelling.size;) {
         sk_bytes rest = {spelling.data + done, spelling.size - done};
-        bool found = pattern.size && sk_starts_with(rest, pattern);
+        bool found = pattern.size && sk_has_prefix(rest, pattern);
         sk_buffer_append(bytes, found ? replacement.data : rest.data, found ? replacement.size : 1);
         done += found ? pattern.size : 1;
     }

@@ -38,8 +38,8 @@ void sk_detokenize(const sk_tokenizer *tokenizer, sk_detokenizer *state, saker_t
         return;
     /* The raw bytes go to the end of the text, the checked ones after them and then over them. */
     size_t start = text->size;
-    bool is_fallback = sk_decode_spelling(&tokenizer->decoder, sk_image_spelling(image, token),
-                                          &state->started, text);
+    sk_bytes spelling = sk_added_spelling(&tokenizer->added, image, token);
+    bool is_fallback = sk_decode_spelling(&tokenizer->decoder, spelling, &state->started, text);
     size_t end = text->size;
     if (start == end)
         return;

@@ -138,7 +138,7 @@ static saker_status read_merges(reader *self, json_object *model) {
     for (size_t i = 0; i < count; i++) {
         json_object *entry = json_object_array_get_idx(list, i);
         if (json_object_is_type(entry, json_type_string) &&
-            sk_starts_with(sk_component_bytes(entry), (sk_bytes){"#version", 8}))
+            sk_has_prefix(sk_component_bytes(entry), (sk_bytes){"#version", 8}))
             continue; /* the heading of a merges.txt */
         if (!read_merge(entry, &merges[self->source.merge_count++]))
             return sk_fail(self->error, SAKER_ERROR_FORMAT, "merge %zu is not two tokens", i);

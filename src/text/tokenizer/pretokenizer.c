@@ -147,7 +147,7 @@ static void replace_spaces(const sk_metaspace *metaspace, sk_span text, sk_span_
     bool prepend = metaspace->prepend == SK_PREPEND_ALWAYS ||
                    (metaspace->prepend == SK_PREPEND_FIRST && (text.marks[0] & SK_MARK_FIRST));
     if (prepend && text.data[0] != ' ' &&
-        !sk_starts_with(sk_span_text(text), metaspace->replacement))
+        !sk_has_prefix(sk_span_text(text), metaspace->replacement))
         sk_span_append_text(out, metaspace->replacement, text.marks[0]);
     size_t done = 0;
     for (size_t i = 0; i < text.size; i++) {

@@ -1,5 +1,4 @@
-/* Rewrites Oniguruma's syntax as PCRE2's. Only constructs known to keep their meaning get through.
- */
+/* Rewrites Oniguruma's syntax as PCRE2's. Only what is known to keep its meaning passes. */
 #include "text/tokenizer/regex.h"
 
 #include <string.h>
@@ -38,6 +37,7 @@ typedef struct translator {
     const char *next, *end; /* the rest of the pattern; a NUL follows it */
     sk_buffer *out;
     int depth;
+    bool ignores_case;
     saker_error *error;
 } translator;
 
@@ -99,7 +99,8 @@ static saker_status translate_property(translator *self, const char *start, bool
     const char *name = self->next;
     size_t size = strspn(name, LETTERS "_");
     self->next += size;
-    if (!size || !take(self, "}"))
+    /* Oniguruma would fold the case of the members, and PCRE2 would not. */
+    if (!size || !take(self, "}") || self->ignores_case)
         return refuse(self, start);
     size_t output_start = self->out->size;
     bool is_script = size > 2 || strncmp(name, "Yi", 2) == 0;
@@ -221,7 +222,11 @@ static saker_status translate_group(translator *self) {
             sk_buffer_append_text(self->out, openings[i]);
     if (*self->next == '?' || *self->next == '*')
         return refuse(self, start);
+    bool ignored_case = self->ignores_case;
+    if (start[1] == '?' && (start[2] == 'i' || start[2] == '-'))
+        self->ignores_case = start[2] == 'i';
     SK_TRY(translate_sequence(self));
+    self->ignores_case = ignored_case;
     sk_buffer_append_text(self->out, ")");
     return take(self, ")") ? SAKER_OK : refuse(self, self->next);
 }
@@ -291,9 +296,10 @@ saker_status sk_regex_translate(sk_bytes pattern, sk_buffer *translated, saker_e
     if (pattern.size > MAX_PATTERN_SIZE)
         return sk_fail(error, SAKER_ERROR_LIMIT, "a pattern is limited to %d bytes",
                        MAX_PATTERN_SIZE);
-    translator self = {pattern.data, pattern.data + pattern.size, translated, 0, error};
+    translator self = {pattern.data, pattern.data + pattern.size, translated, 0, false, error};
     /* Anywhere later, this option would also regroup the alternatives that follow it. */
-    sk_buffer_append_text(translated, take(&self, "(?i)") ? "(?i)" : "");
+    self.ignores_case = take(&self, "(?i)");
+    sk_buffer_append_text(translated, self.ignores_case ? "(?i)" : "");
     SK_TRY(translate_sequence(&self));
     if (self.next < self.end)
         return refuse(&self, self.next);

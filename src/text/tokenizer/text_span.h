@@ -1,5 +1,4 @@
-/* Text on its way through the tokenizer: valid UTF-8, with marks that say where each byte is from.
- */
+/* Text on its way through the tokenizer: valid UTF-8, with marks of where each byte is from. */
 #ifndef SK_TEXT_TOKENIZER_TEXT_SPAN_H
 #define SK_TEXT_TOKENIZER_TEXT_SPAN_H
 
@@ -30,7 +29,7 @@ static inline bool sk_same_text(sk_bytes a, sk_bytes b) {
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
-static inline bool sk_starts_with(sk_bytes text, sk_bytes prefix) {
+static inline bool sk_has_prefix(sk_bytes text, sk_bytes prefix) {
     return text.size >= prefix.size && sk_same_text((sk_bytes){text.data, prefix.size}, prefix);
 }
 
