@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
-
 from mixed_text import OLD_CHARACTERS, mixed_strings
 from support import BUILD, SMALL_MODEL
 from tokenizer_pipelines import (
@@ -25,6 +23,7 @@ from tokenizer_pipelines import (
     template,
     train,
 )
+from tokenizers import Tokenizer
 
 PUBLISHED = [SMALL_MODEL, "openai-community/gpt2"]
 MAIN = [*PUBLISHED, "qwen", "llama3", "prepend_replace", "metaspace"]

@@ -3,9 +3,8 @@
 import json
 from functools import cache
 
-from tokenizers import Tokenizer, pre_tokenizers, trainers
-
 from mixed_text import mixed_strings
+from tokenizers import Tokenizer, pre_tokenizers, trainers
 
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 LEAD = r"[^\r\n\p{L}\p{N}]?"
