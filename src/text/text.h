@@ -6,6 +6,7 @@
 #include "saker/tokenizer.h"
 
 #include "format/checkpoint.h"
+#include "text/chat/chat.h"
 #include "text/tokenizer/tokenizer.h"
 
 /* Borrows the checkpoint, which must outlive the result; free that with saker_tokenizer_free.
@@ -14,6 +15,7 @@ saker_status sk_text_open(const sk_checkpoint *checkpoint, saker_tokenizer **tex
                           saker_error *error);
 
 const sk_tokenizer *sk_text_tokenizer(const saker_tokenizer *text);
+const sk_chat *sk_text_chat(const saker_tokenizer *text);
 sk_bytes sk_text_image(const saker_tokenizer *text);
 
 #endif

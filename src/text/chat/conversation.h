@@ -1,0 +1,18 @@
+/* Turning a conversation, as clients write it, into a chat template's variables. */
+#ifndef SK_TEXT_CHAT_CONVERSATION_H
+#define SK_TEXT_CHAT_CONVERSATION_H
+
+#include "base/json.h"
+
+/* Checks `conversation`, puts it into the form that templates expect, and adds `messages`, `tools`,
+ * `documents`, `add_generation_prompt` and the template's keyword arguments to `variables`. */
+saker_status sk_conversation_read(json_object *conversation, json_object *variables,
+                                  saker_error *error);
+
+/* Sets a member, taking over `value`, which is NULL if it could not be allocated. */
+saker_status sk_json_put(json_object *object, const char *key, json_object *value,
+                         saker_error *error);
+
+sk_bytes sk_json_bytes(json_object *string); /* borrowed */
+
+#endif
