@@ -10,7 +10,7 @@
 
 enum {
     SK_LANES = 16,
-    SK_STRIP_ROWS = 32,         /* matrix work comes in multiples of this many outputs */
+    SK_STRIP_ROWS = 32,          /* matrix work comes in multiples of this many outputs */
     SK_TOKEN_TILE_MULTIPLE = 12, /* every token_tile divides this */
     SK_MATMUL_SCRATCH = 40 << 10,
 };
@@ -25,8 +25,8 @@ typedef struct sk_input_block {
 
 /* out[t][r] = the product of token t and row first_row + r. */
 typedef struct sk_matmul {
-    const sk_matrix *matrix; /* packed */
-    size_t first_row, rows;  /* multiples of SK_STRIP_ROWS; the last strip may overhang */
+    const sk_matrix *matrix;     /* packed */
+    size_t first_row, rows;      /* multiples of SK_STRIP_ROWS; the last strip may overhang */
     const sk_input_block *input; /* [token tiles][groups][token_tile] */
     size_t tokens;
     float *out; /* [tokens][out_stride]; what overhangs the matrix is unspecified */

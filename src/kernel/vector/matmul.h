@@ -70,9 +70,10 @@ INLINE void sum_group(const tile *at, words totals[TILE_TOKENS][2], const varian
             words codes[2];
             SK_UNROLL
             for (int v = 0; v < 2; v++)
-                codes[v] = shape.unpacked ? load_words(at->strip + UNPACKED_CODES +
-                                                       (2 * step + v) * VECTOR_BYTES)
-                                          : load_step(at->weights[v], step, shape);
+                codes[v] =
+                    shape.unpacked
+                        ? load_words(at->strip + UNPACKED_CODES + (2 * step + v) * VECTOR_BYTES)
+                        : load_step(at->weights[v], step, shape);
             SK_UNROLL
             for (int t = 0; t < shape.tokens; t++) {
                 words input = splat_word(at->input[t].codes + step * 4 % shape.group);
@@ -82,8 +83,9 @@ INLINE void sum_group(const tile *at, words totals[TILE_TOKENS][2], const varian
         }
         SK_UNROLL
         for (int i = 0; i < shape.tokens * 2; i++)
-            totals[i / 2][i % 2] = close_run(run ? totals[i / 2][i % 2] : (words){0},
-                                             sums[i / 2][i % 2], &at->input[i / 2], run, shape.bits);
+            totals[i / 2][i % 2] =
+                close_run(run ? totals[i / 2][i % 2] : (words){0}, sums[i / 2][i % 2],
+                          &at->input[i / 2], run, shape.bits);
     }
 }
 
@@ -112,9 +114,9 @@ INLINE void run_tile(const tile *start, const variant shape) {
             }
         }
         for (int v = 0; has_bias && v < 2; v++) {
-            floats offsets = shape.unpacked
-                                 ? load(at.strip + UNPACKED_OFFSETS + v * VECTOR_BYTES)
-                                 : load_offsets(v ? at.weights[1] : at.weights[0], type, shape.bits);
+            floats offsets =
+                shape.unpacked ? load(at.strip + UNPACKED_OFFSETS + v * VECTOR_BYTES)
+                               : load_offsets(v ? at.weights[1] : at.weights[0], type, shape.bits);
             SK_UNROLL
             for (int t = 0; t < shape.tokens; t++) {
                 float *out = at.out + t * at.out_stride + v * LANES;
@@ -176,7 +178,8 @@ INLINE void run_direct_tile(const tile *at, size_t tokens, const int bits, const
 #define LIST_TILES(bits, group)                                                                    \
     [bits][(group) / SK_MAX_GROUP] = {direct_##bits##_##group, unpack_##bits##_##group,            \
                                       unpacked_##bits##_##group},
-#define FOR_EACH_WIDTH(f, group) f(2, group) f(3, group) f(4, group) f(5, group) f(6, group) f(8, group)
+#define FOR_EACH_WIDTH(f, group)                                                                   \
+    f(2, group) f(3, group) f(4, group) f(5, group) f(6, group) f(8, group)
 
 FOR_EACH_WIDTH(DEFINE_TILES, 32)
 FOR_EACH_WIDTH(DEFINE_TILES, 64)
@@ -217,7 +220,8 @@ static void matmul(const sk_matmul *product) {
     const sk_encoding *encoding = &product->matrix->encoding;
     size_t groups = sk_group_count(encoding, product->matrix->columns), strip = groups;
     if (product->tokens > MOST_DIRECT_TOKENS)
-        strip = STRIP_BYTES / unpacked_group_bytes((variant){encoding->bits, encoding->group, 0, 0});
+        strip =
+            STRIP_BYTES / unpacked_group_bytes((variant){encoding->bits, encoding->group, 0, 0});
     for (size_t t = 0; t < product->tokens; t++)
         memset(product->out + t * product->out_stride, 0, product->rows * sizeof(float));
     for (size_t g = 0; g < groups; g += strip)

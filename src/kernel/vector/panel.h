@@ -35,7 +35,8 @@ INLINE floats load_biases(group_cursor cursor, sk_type type) {
 INLINE words load_field(const char *plane, int slice, int width, int position) {
     int bit = slice * width, shift = bit % 8 - position;
     words x = load_words(plane + bit / 8 * SK_SLICE_BYTES);
-    return (shift >= 0 ? x >> shift : x << -shift) & (((1u << width) - 1) << position) * 0x01010101u;
+    return (shift >= 0 ? x >> shift : x << -shift) &
+           (((1u << width) - 1) << position) * 0x01010101u;
 }
 
 /* Four codes of each row, a byte each. */

@@ -1,0 +1,120 @@
+/* The coarse operations that models are written in. They work on registers, which hold one vector
+ * for each row of the step and whose values model code never sees. A back end may run each
+ * operation at once or record it: the rows' outputs are due when `read_logits` returns.
+ *
+ * A back end runs one step at a time. */
+#ifndef SK_BACKEND_BACKEND_H
+#define SK_BACKEND_BACKEND_H
+
+#include "backend/batch.h"
+#include "base/error.h"
+#include "kernel/matrix.h"
+
+typedef enum sk_register {
+    SK_RESIDUAL,
+    SK_QUERIES,
+    SK_KEYS,
+    SK_VALUES,
+    SK_INNER, /* what a block feeds to its output projection */
+    SK_REGISTER_COUNT
+} sk_register;
+
+/* RMS normalization. */
+typedef struct sk_norm {
+    const float *gains; /* [size, zero-padded to SK_MAX_GROUP]; NULL for no normalization */
+    float epsilon;
+} sk_norm;
+
+typedef struct sk_linear {
+    const sk_matrix *matrix;
+    const float *bias; /* [matrix rows], or NULL */
+} sk_linear;
+
+enum { SK_MAX_PARTS = 3 };
+
+typedef enum sk_combination {
+    SK_SEPARATE, /* each part goes to its own output */
+    SK_ADDED,    /* the one part is added to its output */
+    SK_SWIGLU,   /* silu(the first part) x the second goes to the first output */
+} sk_combination;
+
+/* Linear layers that share a normalized input. */
+typedef struct sk_projection {
+    sk_register input;
+    sk_norm norm;
+    size_t part_count;
+    sk_linear parts[SK_MAX_PARTS];
+    sk_register outputs[SK_MAX_PARTS];
+    sk_combination combination;
+} sk_projection;
+
+/* Rotary position embedding, which pairs element i of a head with element i + pairs. */
+typedef struct sk_rope {
+    const double *frequencies; /* [pairs], radians a position */
+    size_t pairs;
+    double amplitude;
+} sk_rope;
+
+enum { SK_MAX_HEAD_SIZE = 1024, SK_PAGE_TOKENS = 64, SK_NO_PAGE = -1 };
+
+/* Pages of keys and values, addressed by slot. A page holds its positions for all layers. */
+typedef struct sk_kv_pool sk_kv_pool;
+
+typedef struct sk_kv_shape {
+    size_t layers, heads, head_size;
+} sk_kv_shape;
+
+/* A timeline's state in a pool. Page i holds the positions from i x SK_PAGE_TOKENS. */
+typedef struct sk_page_table {
+    int32_t *slots; /* [count]; SK_NO_PAGE where released */
+    size_t count, capacity;
+} sk_page_table;
+
+/* Softmax attention from SK_QUERIES over SK_KEYS and SK_VALUES, to SK_INNER. */
+typedef struct sk_attention {
+    size_t heads;
+    sk_kv_pool *pool;
+    size_t pool_layer;
+    size_t state;                 /* which of a timeline's states is its page table */
+    sk_norm query_norm, key_norm; /* of each head */
+    const sk_rope *rope;
+    float scale;
+} sk_attention;
+
+typedef struct sk_backend sk_backend;
+
+typedef struct sk_backend_ops {
+    void (*destroy)(sk_backend *backend);
+
+    saker_status (*pool_create)(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **pool,
+                                saker_error *error);
+    void (*pool_destroy)(sk_kv_pool *pool);
+    size_t (*page_bytes)(const sk_kv_pool *pool);
+    /* Slots are the caller's to choose, and small. `source` is a slot to copy, or SK_NO_PAGE. */
+    saker_status (*page_create)(sk_kv_pool *pool, int32_t slot, int32_t source, saker_error *error);
+    void (*page_destroy)(sk_kv_pool *pool, int32_t slot);
+
+    /* Starts a step, with the rows' embeddings in SK_RESIDUAL. The batch outlives the step. */
+    saker_status (*embed)(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
+                          saker_error *error);
+    saker_status (*project)(sk_backend *backend, const sk_projection *projection,
+                            saker_error *error);
+    /* Rotates the keys, and puts those and the values of the rows that stay into their pages. */
+    saker_status (*remember)(sk_backend *backend, const sk_attention *attention,
+                             saker_error *error);
+    saker_status (*attend)(sk_backend *backend, const sk_attention *attention, saker_error *error);
+    /* Drops, from SK_RESIDUAL and SK_QUERIES, the rows that want nothing from `layer` on. */
+    void (*narrow)(sk_backend *backend, int32_t layer);
+    /* Gives SK_RESIDUAL to the rows that asked for it after `layer`. */
+    void (*read_hidden)(sk_backend *backend, int32_t layer);
+    /* Ends the step. Only the logits that rows asked for are computed. */
+    saker_status (*read_logits)(sk_backend *backend, const sk_projection *head, saker_error *error);
+} sk_backend_ops;
+
+struct sk_backend {
+    const sk_backend_ops *ops;
+    const char *name, *isa;
+    int threads;
+};
+
+#endif

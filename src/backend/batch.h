@@ -1,0 +1,38 @@
+/* The rows of one step, as the engine hands them to the model and the back end. */
+#ifndef SK_BACKEND_BATCH_H
+#define SK_BACKEND_BATCH_H
+
+#include "saker/sequence.h"
+
+enum { SK_MAX_STATES = 4, SK_NO_ROW = -1 };
+
+/* What the model knows of a sequence. */
+typedef struct sk_timeline {
+    int32_t window, sinks;       /* a window of 0 is unbounded */
+    void *states[SK_MAX_STATES]; /* one for each of the model's state stores */
+} sk_timeline;
+
+typedef struct sk_batch_row {
+    saker_row request;
+    const sk_timeline *timeline;
+    int32_t position;
+    int32_t transient_parent; /* a row's index, or SK_NO_ROW if all before it is in the state */
+} sk_batch_row;
+
+typedef struct sk_batch {
+    const sk_batch_row *rows; /* [count] */
+    size_t count;
+} sk_batch;
+
+/* Once the window has rotated, a row sees the sinks and the positions from this one on. Until
+ * then this is 0. */
+static inline int32_t sk_window_start(const sk_timeline *timeline, int32_t position) {
+    bool rotated = timeline->window && position >= timeline->window;
+    return rotated ? position + 1 - (timeline->window - timeline->sinks) : 0;
+}
+
+static inline bool sk_row_wants_logits(const saker_row *row) {
+    return row->logits || row->candidate_count;
+}
+
+#endif

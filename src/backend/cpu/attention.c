@@ -1,0 +1,290 @@
+/* Attention over paged keys and values.
+ *
+ * Positions are cut into spans at fixed absolute places. A query takes a softmax over each span on
+ * its own and merges the spans in order, and what it may not see adds exactly zero. So its bits do
+ * not depend on which other queries share its block. */
+#include <math.h>
+#include <string.h>
+
+#include "backend/cpu/kv_pool.h"
+#include "base/buffer.h"
+#include "kernel/scalar.h"
+
+enum {
+    SPAN_PAGES = 4,
+    SPAN = SPAN_PAGES * SK_PAGE_TOKENS,
+    SCORE_STRIDE = SPAN + SK_LANES,
+    MAX_QUERIES = 24,
+};
+
+typedef struct attention_job {
+    sk_cpu *cpu;
+    const sk_attention *op;
+    size_t block_count;
+    size_t heads_a_task; /* query heads, all of one K/V head */
+    size_t tasks_a_head; /* for one block and K/V head */
+} attention_job;
+
+typedef struct query {
+    int32_t first, end; /* the positions that it sees in this pass */
+    float max, sum;     /* of its softmax so far */
+} query;
+
+/* Some consecutive rows of one sequence, for some query heads of one K/V head. */
+typedef struct block {
+    const sk_cpu *cpu;
+    const sk_attention *op;
+    size_t first_row, rows, first_head, heads, kv_head;
+    size_t count, size;         /* rows x heads; the padded head size */
+    query queries[MAX_QUERIES]; /* [count] */
+    float *vectors;             /* [count][size], rotated and scaled */
+    float *results, *span_sums; /* [count][size], not yet divided by the softmax's sum */
+    float *scores;              /* [count][SCORE_STRIDE] */
+    char *private_tiles;        /* [SPAN_PAGES] */
+} block;
+
+static const sk_page_table *page_table(const sk_attention *op, const sk_batch_row *row) {
+    return row->timeline->states[op->state];
+}
+
+static void write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,
+                      char *tile) {
+    size_t offset = kv_head * op->pool->shape.head_size;
+    sk_kv_write(op->pool, cpu->options.kernels, tile, cpu->batch->rows[row].position,
+                sk_cpu_row(&cpu->registers[SK_KEYS], row) + offset,
+                sk_cpu_row(&cpu->registers[SK_VALUES], row) + offset);
+}
+
+/* Normalizes one head into `out` and rotates it there. */
+static void place_head(const sk_cpu *cpu, const sk_norm *norm, const float *head, size_t size,
+                       size_t row, bool for_sinks, float *out) {
+    float room[SK_MAX_HEAD_SIZE];
+    memmove(out, sk_cpu_normalize(cpu->options.kernels, norm, head, size, room),
+            size * sizeof *out);
+    sk_cpu_turn(cpu, row, for_sinks, out);
+}
+
+static void remember_head(void *context, size_t kv_head, int thread) {
+    (void)thread;
+    const attention_job *job = context;
+    const sk_cpu *cpu = job->cpu;
+    const sk_attention *op = job->op;
+    size_t size = op->pool->shape.head_size, offset = kv_head * size;
+    for (size_t i = 0; i < cpu->batch->count; i++) {
+        const sk_batch_row *row = &cpu->batch->rows[i];
+        float *key = sk_cpu_row(&cpu->registers[SK_KEYS], i) + offset;
+        place_head(cpu, &op->key_norm, key, size, i, false, key);
+        if (row->request.transient)
+            continue;
+        int32_t slot = page_table(op, row)->slots[row->position / SK_PAGE_TOKENS];
+        write_row(cpu, op, i, kv_head, sk_kv_tile(op->pool, slot, op->pool_layer, kv_head));
+    }
+}
+
+saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    SK_TRY(sk_cpu_prepare_turns(cpu, op->rope, error));
+    sk_pool_run(cpu->options.pool, op->pool->shape.heads, remember_head,
+                &(attention_job){.cpu = cpu, .op = op});
+    return SAKER_OK;
+}
+
+/* The tile of one page as the block sees it. A transient row gets a private copy of any page that
+ * it or its transient ancestors fall in, and so has the bits that it would have if they stayed. */
+static const char *find_tile(const block *at, int32_t page) {
+    const sk_batch_row *rows = at->cpu->batch->rows;
+    const sk_kv_pool *pool = at->op->pool;
+    int32_t index = (int32_t)at->cpu->active[at->first_row];
+    const sk_page_table *table = page_table(at->op, &rows[index]);
+    const char *shared = NULL;
+    if ((size_t)page < table->count && table->slots[page] != SK_NO_PAGE)
+        shared = sk_kv_tile(pool, table->slots[page], at->op->pool_layer, at->kv_head);
+    char *copy = NULL;
+    for (; index != SK_NO_ROW && rows[index].request.transient;
+         index = rows[index].transient_parent) {
+        if (rows[index].position / SK_PAGE_TOKENS != page)
+            continue;
+        if (!copy) {
+            copy = at->private_tiles + (size_t)page % SPAN_PAGES * pool->tile_bytes;
+            shared ? memcpy(copy, shared, pool->tile_bytes) : memset(copy, 0, pool->tile_bytes);
+        }
+        write_row(at->cpu, at->op, (size_t)index, at->kv_head, copy);
+    }
+    return copy ? copy : shared;
+}
+
+/* Turns a query's scores for positions [first, end) into weights, and merges the span's maximum
+ * and sum into its own. Returns the factors for its old result and for the span's. */
+static void weigh_span(const sk_kernels *kernels, query *q, float *scores, int32_t first,
+                       int32_t end, float factors[2]) {
+    int32_t seen_first = SK_MAX(q->first, first), seen_end = SK_MIN(q->end, end);
+    if (seen_first >= seen_end) {
+        memset(scores, 0, (size_t)(end - first) * sizeof *scores);
+        factors[0] = 1;
+        factors[1] = 0;
+        return;
+    }
+    for (int32_t i = first; i < seen_first; i++)
+        scores[i - first] = -INFINITY;
+    for (int32_t i = seen_end; i < end; i++)
+        scores[i - first] = -INFINITY;
+    float max, sum = kernels->exponentiate(scores, (size_t)(end - first), &max);
+    factors[0] = max > q->max ? sk_exp(q->max - max) : 1;
+    factors[1] = max > q->max ? 1 : sk_exp(max - q->max);
+    q->max = SK_MAX(q->max, max);
+    q->sum = q->sum * factors[0] + sum * factors[1];
+}
+
+/* [first, end) lies within one span, and both are multiples of SK_LANES. */
+static void attend_span(block *at, int32_t first, int32_t end) {
+    const sk_kernels *kernels = at->cpu->options.kernels;
+    const sk_kv_pool *pool = at->op->pool;
+    const size_t element = sk_type_size(pool->type);
+    sk_gemm value_products[SPAN_PAGES];
+    size_t pages = 0;
+    for (int32_t position = first, next; position < end; position = next, pages++) {
+        next = SK_MIN(end, SK_ROUND_UP(position + 1, SK_PAGE_TOKENS));
+        size_t lane = (size_t)position % SK_PAGE_TOKENS, length = (size_t)(next - position);
+        const char *tile = find_tile(at, position / SK_PAGE_TOKENS);
+        float *scores = at->scores + (position - first);
+        kernels->gemm(&(sk_gemm){.m = at->count,
+                                 .n = length,
+                                 .k = pool->shape.head_size,
+                                 .a = at->vectors,
+                                 .a_stride = at->size,
+                                 .b = tile + lane * element,
+                                 .b_stride = SK_PAGE_TOKENS,
+                                 .c = scores,
+                                 .c_stride = SCORE_STRIDE,
+                                 .b_type = pool->type});
+        const char *values = tile + (SK_PAGE_TOKENS + lane) * at->size * element;
+        value_products[pages] = (sk_gemm){.m = at->count,
+                                          .n = at->size,
+                                          .k = length,
+                                          .a = scores,
+                                          .a_stride = SCORE_STRIDE,
+                                          .b = values,
+                                          .b_stride = at->size,
+                                          .c = at->span_sums,
+                                          .c_stride = at->size,
+                                          .b_type = pool->type,
+                                          .accumulate = true};
+    }
+    float factors[MAX_QUERIES][2];
+    for (size_t i = 0; i < at->count; i++)
+        weigh_span(kernels, &at->queries[i], at->scores + i * SCORE_STRIDE, first, end, factors[i]);
+    memset(at->span_sums, 0, at->count * at->size * sizeof(float));
+    for (size_t page = 0; page < pages; page++)
+        kernels->gemm(&value_products[page]);
+    for (size_t i = 0; i < at->count; i++)
+        kernels->blend(at->results + i * at->size, factors[i][0], at->span_sums + i * at->size,
+                       factors[i][1], at->size);
+}
+
+/* One pass over the sinks, for rows whose window has rotated, or over the window. */
+static void attend_pass(block *at, bool for_sinks) {
+    const sk_cpu *cpu = at->cpu;
+    size_t head_size = at->op->pool->shape.head_size;
+    int32_t first = INT32_MAX, end = 0;
+    for (size_t i = 0; i < at->count; i++) {
+        const sk_batch_row *row = sk_cpu_active_row(cpu, at->first_row + i / at->heads);
+        int32_t start = sk_window_start(row->timeline, row->position);
+        query *q = &at->queries[i];
+        q->first = for_sinks ? 0 : start;
+        q->end = !for_sinks ? row->position + 1 : start ? row->timeline->sinks : 0;
+        first = SK_MIN(first, q->first);
+        end = SK_MAX(end, q->end);
+    }
+    for (size_t i = 0; end && i < at->count; i++) {
+        size_t row = at->first_row + i / at->heads, head = at->first_head + i % at->heads;
+        float *vector = at->vectors + i * at->size;
+        place_head(cpu, &at->op->query_norm,
+                   sk_cpu_row(&cpu->registers[SK_QUERIES], row) + head * head_size, head_size,
+                   cpu->active[row], for_sinks && at->queries[i].end, vector);
+        for (size_t j = 0; j < head_size; j++)
+            vector[j] *= at->op->scale;
+    }
+    end = SK_ROUND_UP(end, SK_LANES);
+    for (int32_t position = first - first % SK_LANES, next; position < end; position = next) {
+        next = SK_MIN(end, SK_ROUND_UP(position + 1, SPAN));
+        attend_span(at, position, next);
+    }
+}
+
+static size_t scratch_floats(const sk_kv_pool *pool) {
+    return MAX_QUERIES * (3 * pool->padded_size + SCORE_STRIDE);
+}
+
+static void attend_block(void *context, size_t task, int thread) {
+    const attention_job *job = context;
+    const sk_cpu *cpu = job->cpu;
+    const sk_kv_pool *pool = job->op->pool;
+    size_t group = job->op->heads / pool->shape.heads, head_size = pool->shape.head_size;
+    size_t index = task % job->block_count, part = task / job->block_count;
+    size_t skipped_heads = part % job->tasks_a_head * job->heads_a_task;
+
+    block at = {.cpu = cpu, .op = job->op, .size = pool->padded_size};
+    at.first_row = cpu->block_starts[index];
+    at.rows = cpu->block_starts[index + 1] - at.first_row;
+    at.kv_head = part / job->tasks_a_head;
+    at.first_head = at.kv_head * group + skipped_heads;
+    at.heads = SK_MIN(job->heads_a_task, group - skipped_heads);
+    at.count = at.rows * at.heads;
+    at.vectors = sk_cpu_scratch(cpu, thread);
+    at.results = at.vectors + MAX_QUERIES * at.size;
+    at.span_sums = at.results + MAX_QUERIES * at.size;
+    at.scores = at.span_sums + MAX_QUERIES * at.size;
+    at.private_tiles = (char *)(at.vectors + scratch_floats(pool));
+
+    memset(at.results, 0, at.count * at.size * sizeof(float));
+    for (size_t i = 0; i < at.count; i++)
+        at.queries[i].max = -INFINITY;
+    attend_pass(&at, true);
+    attend_pass(&at, false);
+    for (size_t i = 0; i < at.count; i++) {
+        float *out = sk_cpu_row(&cpu->registers[SK_INNER], at.first_row + i / at.heads) +
+                     (at.first_head + i % at.heads) * head_size;
+        float factor = 1 / at.queries[i].sum;
+        for (size_t j = 0; j < head_size; j++)
+            out[j] = at.results[i * at.size + j] * factor;
+    }
+}
+
+static bool continues(const sk_batch_row *before, const sk_batch_row *row) {
+    return row->timeline == before->timeline && row->position == before->position + 1 &&
+           !row->request.transient && !before->request.transient;
+}
+
+static size_t cut_blocks(sk_cpu *cpu, size_t most_rows) {
+    size_t count = 0;
+    for (size_t i = 0; i < cpu->active_count; i++)
+        if (!i || i - cpu->block_starts[count - 1] == most_rows ||
+            !continues(sk_cpu_active_row(cpu, i - 1), sk_cpu_active_row(cpu, i)))
+            cpu->block_starts[count++] = i;
+    cpu->block_starts[count] = cpu->active_count;
+    return count;
+}
+
+saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    const sk_kv_pool *pool = op->pool;
+    SK_TRY(sk_cpu_resize(&cpu->registers[SK_INNER], cpu->active_count,
+                         op->heads * pool->shape.head_size, error));
+    if (!cpu->active_count)
+        return SAKER_OK;
+    SK_TRY(sk_cpu_prepare_turns(cpu, op->rope, error));
+    SK_TRY(sk_cpu_reserve_scratch(
+        cpu, scratch_floats(pool) * sizeof(float) + SPAN_PAGES * pool->tile_bytes, error));
+    if (!SK_RESERVE(cpu->block_starts, cpu->block_capacity, cpu->active_count + 1))
+        return sk_fail_memory(error);
+
+    /* The query heads of a K/V head share each tile, unless that would leave threads idle. */
+    size_t group = op->heads / pool->shape.heads, most_heads = SK_MIN(group, (size_t)MAX_QUERIES);
+    attention_job job = {cpu, op, .block_count = cut_blocks(cpu, MAX_QUERIES / most_heads)};
+    size_t splits = SK_CEIL_DIV((size_t)backend->threads, job.block_count * pool->shape.heads);
+    job.heads_a_task = SK_CEIL_DIV(most_heads, splits);
+    job.tasks_a_head = SK_CEIL_DIV(group, job.heads_a_task);
+    sk_pool_run(cpu->options.pool, job.block_count * job.tasks_a_head * pool->shape.heads,
+                attend_block, &job);
+    return SAKER_OK;
+}

@@ -1,0 +1,142 @@
+/* The back end's life, and the operations that only move rows. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/cpu/internal.h"
+#include "backend/cpu/kv_pool.h"
+#include "base/buffer.h"
+
+saker_status sk_cpu_resize(sk_cpu_rows *rows, size_t count, size_t width, saker_error *error) {
+    rows->width = width;
+    rows->stride = sk_cpu_stride(width);
+    if (!sk_pages_reserve(&rows->memory, count * rows->stride * sizeof(float)))
+        return sk_fail_memory(error);
+    return SAKER_OK;
+}
+
+saker_status sk_cpu_reserve_scratch(sk_cpu *cpu, size_t bytes_a_thread, saker_error *error) {
+    /* A thread keeps its place, or it would have to fetch the lines that another last wrote. */
+    cpu->scratch_stride = SK_MAX(cpu->scratch_stride, SK_ROUND_UP(bytes_a_thread, 4096));
+    if (!sk_pages_reserve(&cpu->scratch, cpu->scratch_stride * (size_t)cpu->backend.threads))
+        return sk_fail_memory(error);
+    return SAKER_OK;
+}
+
+const float *sk_cpu_normalize(const sk_kernels *kernels, const sk_norm *norm, const float *x,
+                              size_t size, float *room) {
+    size_t padded = SK_ROUND_UP(size, SK_MAX_GROUP);
+    if (padded != size) {
+        memset(room + size, 0, (padded - size) * sizeof *room);
+        x = memcpy(room, x, size * sizeof *room);
+    }
+    if (!norm->gains)
+        return x;
+    float mean_square = kernels->sum_squares(x, padded) / (float)size;
+    kernels->multiply(room, x, 1 / sqrtf(mean_square + norm->epsilon), norm->gains, padded);
+    return room;
+}
+
+typedef struct embedding_job {
+    sk_cpu *cpu;
+    const sk_matrix *table;
+} embedding_job;
+
+static void embed_row(void *context, size_t row, int thread) {
+    (void)thread;
+    const embedding_job *job = context;
+    sk_matrix_row(job->table, (size_t)job->cpu->batch->rows[row].request.token,
+                  sk_cpu_row(&job->cpu->registers[SK_RESIDUAL], row));
+}
+
+static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
+                          saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    if (!SK_RESERVE(cpu->active, cpu->active_capacity, batch->count))
+        return sk_fail_memory(error);
+    cpu->batch = batch;
+    cpu->turned_rope = NULL;
+    cpu->active_count = batch->count;
+    for (size_t i = 0; i < batch->count; i++)
+        cpu->active[i] = i;
+    SK_TRY(sk_cpu_resize(&cpu->registers[SK_RESIDUAL], batch->count, table->columns, error));
+    sk_pool_run(cpu->options.pool, batch->count, embed_row, &(embedding_job){cpu, table});
+    return SAKER_OK;
+}
+
+static void move_row(sk_cpu_rows *rows, size_t to, size_t from) {
+    if (rows && to != from)
+        memcpy(sk_cpu_row(rows, to), sk_cpu_row(rows, from), rows->width * sizeof(float));
+}
+
+void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const saker_row *row, int32_t layer), int32_t layer,
+                   sk_cpu_rows *also) {
+    size_t kept = 0;
+    for (size_t i = 0; i < cpu->active_count; i++)
+        if (keep(&sk_cpu_active_row(cpu, i)->request, layer)) {
+            move_row(&cpu->registers[SK_RESIDUAL], kept, i);
+            move_row(also, kept, i);
+            cpu->active[kept++] = cpu->active[i];
+        }
+    cpu->active_count = kept;
+}
+
+static bool wants_more(const saker_row *row, int32_t layer) {
+    return sk_row_wants_logits(row) || (row->hidden && row->hidden_layer >= layer);
+}
+
+static void narrow(sk_backend *backend, int32_t layer) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    sk_cpu_filter(cpu, wants_more, layer, &cpu->registers[SK_QUERIES]);
+}
+
+static void read_hidden(sk_backend *backend, int32_t layer) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    const sk_cpu_rows *residual = &cpu->registers[SK_RESIDUAL];
+    for (size_t i = 0; i < cpu->active_count; i++) {
+        const saker_row *row = &sk_cpu_active_row(cpu, i)->request;
+        if (row->hidden && row->hidden_layer == layer)
+            memcpy(row->hidden, sk_cpu_row(residual, i), residual->width * sizeof(float));
+    }
+}
+
+static void destroy(sk_backend *backend) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    for (size_t i = 0; i < SK_REGISTER_COUNT; i++)
+        sk_pages_free(&cpu->registers[i].memory);
+    for (size_t i = 0; i < SK_MAX_PARTS; i++)
+        sk_pages_free(&cpu->inputs[i]);
+    sk_pages_free(&cpu->scratch);
+    sk_pages_free(&cpu->turns.memory);
+    free(cpu->block_starts);
+    free(cpu->active);
+    free(cpu);
+}
+
+static const sk_backend_ops cpu_ops = {
+    .destroy = destroy,
+    .pool_create = sk_kv_pool_create,
+    .pool_destroy = sk_kv_pool_destroy,
+    .page_bytes = sk_kv_page_bytes,
+    .page_create = sk_kv_page_create,
+    .page_destroy = sk_kv_page_destroy,
+    .embed = embed,
+    .project = sk_cpu_project,
+    .remember = sk_cpu_remember,
+    .attend = sk_cpu_attend,
+    .narrow = narrow,
+    .read_hidden = read_hidden,
+    .read_logits = sk_cpu_read_logits,
+};
+
+saker_status sk_cpu_create(const sk_cpu_options *options, sk_backend **backend,
+                           saker_error *error) {
+    sk_cpu *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return sk_fail_memory(error);
+    cpu->backend =
+        (sk_backend){&cpu_ops, "cpu", options->kernels->name, sk_pool_size(options->pool)};
+    cpu->options = *options;
+    *backend = &cpu->backend;
+    return SAKER_OK;
+}

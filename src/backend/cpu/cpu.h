@@ -1,0 +1,30 @@
+/* The CPU back end. */
+#ifndef SK_BACKEND_CPU_CPU_H
+#define SK_BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+#include "base/pool.h"
+#include "kernel/kernel.h"
+
+/* NULL names the best instruction set of this CPU. */
+saker_status sk_select_kernels(const char *isa, const sk_kernels **kernels, saker_error *error);
+
+/* Sees a projection's normalized input, [rows][stride], just before it is multiplied. It may use
+ * the thread pool, and may replace what the projection's matrices hold. */
+typedef struct sk_observer {
+    saker_status (*observe)(void *context, const sk_projection *projection, const float *input,
+                            size_t rows, size_t stride, saker_error *error);
+    void *context;
+} sk_observer;
+
+typedef struct sk_cpu_options {
+    const sk_kernels *kernels;
+    sk_pool *pool;        /* borrowed for the back end's lifetime */
+    bool exact;           /* f32 inputs to every matrix, and f32 pages */
+    bool single_step;     /* no sequence takes a second step, so all layers can share their pages */
+    sk_observer observer; /* optional */
+} sk_cpu_options;
+
+saker_status sk_cpu_create(const sk_cpu_options *options, sk_backend **backend, saker_error *error);
+
+#endif

@@ -1,0 +1,37 @@
+/* Pages of keys and values in main memory.
+ *
+ * A page is [layer][head] tiles. A tile is keys [padded head size][SK_PAGE_TOKENS] and then values
+ * [SK_PAGE_TOKENS][padded head size], so that both of attention's products have outputs as lanes.
+ * Every element is finite, written or not: a position that is masked must add exactly nothing. */
+#ifndef SK_BACKEND_CPU_KV_POOL_H
+#define SK_BACKEND_CPU_KV_POOL_H
+
+#include "backend/cpu/internal.h"
+
+struct sk_kv_pool {
+    sk_kv_shape shape;
+    sk_type type;       /* F16 or F32 */
+    size_t padded_size; /* the head size, rounded up to SK_LANES */
+    size_t tile_bytes, page_bytes;
+    size_t layer_bytes; /* from one layer's tiles to the next's; 0 if they share them */
+    sk_pages *pages;    /* [page_count], by slot */
+    size_t page_count, page_capacity;
+    sk_pages spare; /* the last page given back: a rotating window needs one again at once */
+};
+
+saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **pool,
+                               saker_error *error);
+void sk_kv_pool_destroy(sk_kv_pool *pool);
+size_t sk_kv_page_bytes(const sk_kv_pool *pool);
+saker_status sk_kv_page_create(sk_kv_pool *pool, int32_t slot, int32_t source, saker_error *error);
+void sk_kv_page_destroy(sk_kv_pool *pool, int32_t slot);
+
+static inline char *sk_kv_tile(const sk_kv_pool *pool, int32_t slot, size_t layer, size_t head) {
+    return (char *)pool->pages[slot].data + layer * pool->layer_bytes + head * pool->tile_bytes;
+}
+
+/* Writes one position's key and value, [head size] each, into a tile. */
+void sk_kv_write(const sk_kv_pool *pool, const sk_kernels *kernels, char *tile, int32_t position,
+                 const float *key, const float *value);
+
+#endif

@@ -1,0 +1,190 @@
+#include "model/binder.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/number.h"
+
+typedef struct tensor_name {
+    char text[256];
+} tensor_name;
+
+static void record(sk_binder *binder, saker_status status) {
+    if (sk_bind_ok(binder))
+        binder->status = status;
+}
+
+static void record_config(sk_binder *binder, saker_status status) {
+    const sk_attachment *config = sk_checkpoint_attachment(binder->checkpoint, "config.json");
+    record(binder, sk_error_context(status, binder->error, "%s", config->path));
+}
+
+void sk_config_fail(sk_binder *binder, saker_status status, const char *format, ...) {
+    if (!sk_bind_ok(binder))
+        return;
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    record_config(binder, sk_fail(binder->error, status, "%s", message));
+}
+
+int32_t sk_config_count(sk_binder *binder, const char *key, int32_t fallback, int32_t most) {
+    int64_t value = fallback;
+    if (sk_bind_ok(binder))
+        record_config(binder, sk_json_int(binder->config, key, 1, most, &value, binder->error));
+    if (value == SK_REQUIRED)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" is missing", key);
+    return sk_bind_ok(binder) ? (int32_t)value : 0;
+}
+
+double sk_config_number(sk_binder *binder, const json_object *object, const char *key,
+                        double fallback) {
+    double value = fallback;
+    if (sk_bind_ok(binder))
+        record_config(binder, sk_json_number(object, key, &value, binder->error));
+    if (sk_json_get(object, key) ? value <= 0 : fallback == SK_REQUIRED)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" must be given as a positive number",
+                       key);
+    return sk_bind_ok(binder) ? value : 0;
+}
+
+bool sk_config_flag(sk_binder *binder, const json_object *object, const char *key, bool fallback) {
+    if (sk_bind_ok(binder))
+        record_config(binder, sk_json_bool(object, key, &fallback, binder->error));
+    return fallback;
+}
+
+const char *sk_config_text(sk_binder *binder, const json_object *object, const char *key,
+                           const char *fallback) {
+    if (sk_bind_ok(binder))
+        record_config(binder, sk_json_string(object, key, &fallback, binder->error));
+    return fallback;
+}
+
+void *sk_bind_memory(sk_binder *binder, size_t count, size_t element_size) {
+    if (!sk_bind_ok(binder))
+        return NULL;
+    void *memory = sk_arena_alloc(&binder->network->arena, count, element_size);
+    if (!memory)
+        record(binder, sk_fail_memory(binder->error));
+    return memory;
+}
+
+static tensor_name full_name(const sk_binder *binder, const char *module, const char *suffix) {
+    tensor_name name;
+    if (binder->layer < 0)
+        snprintf(name.text, sizeof name.text, "%s%s", module, suffix);
+    else
+        snprintf(name.text, sizeof name.text, "%s%d.%s%s", binder->layer_prefix, binder->layer,
+                 module, suffix);
+    return name;
+}
+
+const sk_tensor *sk_bind_peek(sk_binder *binder, const char *module) {
+    return sk_checkpoint_tensor(binder->checkpoint, full_name(binder, module, ".weight").text);
+}
+
+static sk_weight *add_weight(sk_binder *binder, tensor_name name, sk_role role) {
+    sk_weight *weight = sk_bind_memory(binder, 1, sizeof *weight);
+    if (!weight)
+        return NULL;
+    weight->tensor = sk_checkpoint_tensor(binder->checkpoint, name.text);
+    if (!weight->tensor) {
+        record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT, "%s: the tensor %s is missing",
+                               sk_checkpoint_path(binder->checkpoint), name.text));
+        return NULL;
+    }
+    weight->role = role;
+    weight->layer = binder->layer;
+    *binder->weights_end = weight;
+    binder->weights_end = &weight->next;
+    return weight;
+}
+
+static void print_shape(sk_buffer *text, int rank, const size_t *shape) {
+    sk_buffer_append_text(text, "[");
+    for (int i = 0; i < rank; i++)
+        sk_buffer_printf(text, "%s%zu", i ? ", " : "", shape[i]);
+    sk_buffer_append_text(text, "]");
+}
+
+/* `actual` is the tensor's shape in weights, which for MLX is not its shape in words. */
+static saker_status check_tensor(const sk_tensor *tensor, bool usable_type, const size_t *actual,
+                                 int rank, const size_t *expected, saker_error *error) {
+    if (!usable_type)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "%s: %s has the unsupported type %s",
+                       tensor->path, tensor->name, tensor->type_name);
+    if (tensor->rank == rank && actual[0] == expected[0] && actual[rank - 1] == expected[rank - 1])
+        return SAKER_OK;
+    sk_buffer text = {0};
+    print_shape(&text, tensor->rank, actual);
+    sk_buffer_append_text(&text, ", but config.json implies ");
+    print_shape(&text, rank, expected);
+    saker_status status = text.failed
+                              ? sk_fail_memory(error)
+                              : sk_fail(error, SAKER_ERROR_FORMAT, "%s: %s has the shape %s",
+                                        tensor->path, tensor->name, text.data);
+    sk_buffer_free(&text);
+    return status;
+}
+
+const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role role, int32_t rows,
+                                int32_t columns) {
+    sk_weight *weight = add_weight(binder, full_name(binder, module, ".weight"), role);
+    if (!weight)
+        return NULL;
+    record(binder, sk_mlx_find(binder->checkpoint, full_name(binder, module, "").text, &weight->mlx,
+                               binder->error));
+    if (!sk_bind_ok(binder))
+        return NULL;
+    const sk_tensor *tensor = weight->tensor;
+    size_t expected[] = {(size_t)rows, (size_t)columns};
+    size_t mlx_shape[SK_MAX_RANK] = {weight->mlx.rows, weight->mlx.columns};
+    bool usable =
+        weight->mlx.codes || sk_type_is_float(tensor->type) || tensor->type == SK_TYPE_PACKED;
+    record(binder, check_tensor(tensor, usable, weight->mlx.codes ? mlx_shape : tensor->shape, 2,
+                                expected, binder->error));
+    weight->matrix =
+        (sk_matrix){expected[0], expected[1], tensor->type, tensor->encoding, tensor->data};
+    return &weight->matrix;
+}
+
+static const float *bind_vector(sk_binder *binder, tensor_name name, size_t size) {
+    sk_weight *weight = add_weight(binder, name, SK_ROLE_VECTOR);
+    if (!weight)
+        return NULL;
+    const sk_tensor *tensor = weight->tensor;
+    record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, 1, &size,
+                                binder->error));
+    float *values = sk_bind_memory(binder, SK_ROUND_UP(size, SK_MAX_GROUP), sizeof *values);
+    if (values)
+        sk_read_floats(values, tensor->data, tensor->type, 0, size);
+    weight->matrix = (sk_matrix){1, size, tensor->type, .data = tensor->data};
+    return values;
+}
+
+sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, int32_t rows,
+                         int32_t columns, bool has_bias) {
+    sk_linear linear = {.matrix = sk_bind_matrix(binder, module, role, rows, columns)};
+    if (has_bias)
+        linear.bias = bind_vector(binder, full_name(binder, module, ".bias"), (size_t)rows);
+    return linear;
+}
+
+sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon) {
+    return (sk_norm){bind_vector(binder, full_name(binder, module, ".weight"), (size_t)size),
+                     epsilon};
+}
+
+void *sk_bind_block(sk_binder *binder, size_t size,
+                    saker_status (*run)(const sk_block *block, const sk_pass *pass)) {
+    sk_block *block = sk_bind_memory(binder, 1, size);
+    if (block) {
+        *block = (sk_block){.run = run, .layer = binder->layer};
+        *binder->blocks_end = block;
+        binder->blocks_end = &block->next;
+    }
+    return block;
+}

@@ -1,0 +1,52 @@
+/* What a family uses to read its config and bind its tensors. The first failure sticks, and later
+ * calls do nothing and give zeros, so that a family reads as a plain list. */
+#ifndef SK_MODEL_BINDER_H
+#define SK_MODEL_BINDER_H
+
+#include "model/network.h"
+
+typedef struct sk_binder {
+    sk_network *network;
+    const sk_checkpoint *checkpoint;
+    const json_object *config; /* text_config, where there is one */
+    int32_t layer;             /* the layer being bound, or -1 */
+    const char *layer_prefix;  /* of the layers' tensors, up to the number */
+    sk_weight **weights_end;
+    sk_block **blocks_end;
+    saker_status status;
+    saker_error *error;
+} sk_binder;
+
+static inline bool sk_bind_ok(const sk_binder *binder) {
+    return binder->status == SAKER_OK;
+}
+
+/* Records a fault in config.json. */
+void sk_config_fail(sk_binder *binder, saker_status status, const char *format, ...) SK_PRINTF(3);
+
+/* `object` is the binder's config or a part of it. A fallback of SK_REQUIRED makes absence a
+ * fault. Counts and numbers must be positive. */
+enum { SK_REQUIRED = -1 };
+int32_t sk_config_count(sk_binder *binder, const char *key, int32_t fallback, int32_t most);
+double sk_config_number(sk_binder *binder, const json_object *object, const char *key,
+                        double fallback);
+bool sk_config_flag(sk_binder *binder, const json_object *object, const char *key, bool fallback);
+const char *sk_config_text(sk_binder *binder, const json_object *object, const char *key,
+                           const char *fallback);
+
+/* Zeroed memory that lives as long as the network; NULL after a failure. */
+void *sk_bind_memory(sk_binder *binder, size_t count, size_t element_size);
+
+/* Within a layer, a module's name follows the layer's prefix and number. */
+const sk_tensor *sk_bind_peek(sk_binder *binder, const char *module);
+const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role role, int32_t rows,
+                                int32_t columns);
+sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, int32_t rows,
+                         int32_t columns, bool has_bias);
+sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon);
+
+/* Appends a block of `size` bytes to the layer, and returns it for filling in; or NULL. */
+void *sk_bind_block(sk_binder *binder, size_t size,
+                    saker_status (*run)(const sk_block *block, const sk_pass *pass));
+
+#endif

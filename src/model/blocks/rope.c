@@ -1,0 +1,124 @@
+/* The frequencies of rotary position embedding, and the ways to stretch them. */
+#include <math.h>
+#include <string.h>
+
+#include "base/number.h"
+#include "model/blocks/blocks.h"
+
+typedef struct rope_draft {
+    sk_binder *binder;
+    const json_object *settings;
+    double theta, amplitude;
+    double *frequencies; /* [pairs] */
+    size_t pairs;
+} rope_draft;
+
+static double setting(const rope_draft *rope, const char *key, double fallback) {
+    return sk_config_number(rope->binder, rope->settings, key, fallback);
+}
+
+static double original_length(const rope_draft *rope) {
+    static const char key[] = "original_max_position_embeddings";
+    int32_t trained = rope->binder->network->shape.trained_length;
+    const json_object *config = rope->binder->config;
+    return sk_config_number(rope->binder, sk_json_get(config, key) ? config : rope->settings, key,
+                            trained ? trained : SK_REQUIRED);
+}
+
+/* Slows pair i by `factor`, but for the share `kept` of it. */
+static void stretch(const rope_draft *rope, size_t i, double factor, double kept) {
+    kept = fmin(fmax(kept, 0), 1);
+    rope->frequencies[i] *= kept + (1 - kept) / factor;
+}
+
+static void scale_linear(rope_draft *rope) {
+    double factor = setting(rope, "factor", SK_REQUIRED);
+    for (size_t i = 0; i < rope->pairs; i++)
+        stretch(rope, i, factor, 0);
+}
+
+/* Pairs that turned often within the original length are kept, and slow ones stretched. */
+static void scale_llama3(rope_draft *rope) {
+    double factor = setting(rope, "factor", SK_REQUIRED), length = original_length(rope);
+    double low = setting(rope, "low_freq_factor", SK_REQUIRED);
+    double high = setting(rope, "high_freq_factor", SK_REQUIRED);
+    for (size_t i = 0; i < rope->pairs; i++) {
+        double turns = length * rope->frequencies[i] / (2 * M_PI);
+        stretch(rope, i, factor, (turns - low) / (high - low));
+    }
+}
+
+static double pair_that_turns(const rope_draft *rope, double turns) {
+    return (double)rope->pairs * log(original_length(rope) / (turns * 2 * M_PI)) / log(rope->theta);
+}
+
+static double yarn_amplitude(double factor, double weight) {
+    return factor <= 1 ? 1 : 0.1 * weight * log(factor) + 1;
+}
+
+/* As llama3, but the blend is linear in the pair's index, and attention is sharpened. */
+static void scale_yarn(rope_draft *rope) {
+    double trained = rope->binder->network->shape.trained_length;
+    double factor =
+        setting(rope, "factor", trained ? trained / original_length(rope) : SK_REQUIRED);
+    double first = pair_that_turns(rope, setting(rope, "beta_fast", 32));
+    double last = pair_that_turns(rope, setting(rope, "beta_slow", 1));
+    if (sk_config_flag(rope->binder, rope->settings, "truncate", true)) {
+        first = floor(first);
+        last = ceil(last);
+    }
+    first = fmax(first, 0);
+    last = fmin(last, 2.0 * (double)rope->pairs - 1);
+    for (size_t i = 0; i < rope->pairs; i++)
+        stretch(rope, i, factor, 1 - ((double)i - first) / (last == first ? 1e-3 : last - first));
+
+    double over = json_object_get_double(sk_json_get(rope->settings, "mscale"));
+    double under = json_object_get_double(sk_json_get(rope->settings, "mscale_all_dim"));
+    double amplitude = over && under ? yarn_amplitude(factor, over) / yarn_amplitude(factor, under)
+                                     : yarn_amplitude(factor, 1);
+    rope->amplitude = setting(rope, "attention_factor", amplitude);
+}
+
+static const struct {
+    const char *type;
+    void (*scale)(rope_draft *rope);
+} scalings[] = {{"linear", scale_linear}, {"llama3", scale_llama3}, {"yarn", scale_yarn}};
+
+static void apply_scaling(rope_draft *rope) {
+    const char *type = sk_config_text(rope->binder, rope->settings, "type", "default");
+    type = sk_config_text(rope->binder, rope->settings, "rope_type", type);
+    for (size_t i = 0; i < SK_COUNT(scalings); i++)
+        if (strcmp(type, scalings[i].type) == 0) {
+            scalings[i].scale(rope);
+            return;
+        }
+    if (strcmp(type, "default") != 0)
+        sk_config_fail(rope->binder, SAKER_ERROR_UNSUPPORTED,
+                       "the rope type \"%.60s\" is not supported (default, linear, llama3 and yarn "
+                       "are)",
+                       type);
+}
+
+const sk_rope *sk_bind_rope(sk_binder *binder) {
+    const json_object *config = binder->config;
+    const char *key = sk_json_get(config, "rope_scaling") ? "rope_scaling" : "rope_parameters";
+    rope_draft draft = {.binder = binder, .settings = sk_json_get(config, key), .amplitude = 1};
+    if (draft.settings && !json_object_is_type(draft.settings, json_type_object))
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" must be an object", key);
+    double share = sk_config_number(binder, config, "partial_rotary_factor", 1);
+    if (setting(&draft, "partial_rotary_factor", share) != 1)
+        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
+                       "a \"partial_rotary_factor\" is not supported in this family");
+    draft.theta =
+        setting(&draft, "rope_theta", sk_config_number(binder, config, "rope_theta", 1e4));
+    draft.pairs = (size_t)binder->network->shape.head_size / 2;
+    draft.frequencies = sk_bind_memory(binder, draft.pairs, sizeof *draft.frequencies);
+    sk_rope *rope = sk_bind_memory(binder, 1, sizeof *rope);
+    if (!rope)
+        return NULL;
+    for (size_t i = 0; i < draft.pairs; i++)
+        draft.frequencies[i] = pow(draft.theta, -(double)i / (double)draft.pairs);
+    apply_scaling(&draft);
+    *rope = (sk_rope){draft.frequencies, draft.pairs, draft.amplitude};
+    return rope;
+}

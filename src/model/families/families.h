@@ -1,0 +1,12 @@
+/* The model families. Each is a file that defines sk_bind_<model_type>, and a line here. */
+#ifndef SK_MODEL_FAMILIES_FAMILIES_H
+#define SK_MODEL_FAMILIES_FAMILIES_H
+
+#include "model/blocks/blocks.h"
+
+#define SK_FAMILIES(family) family(llama) family(qwen2) family(qwen3)
+
+#define SK_DECLARE_FAMILY(model_type) void sk_bind_##model_type(sk_binder *binder);
+SK_FAMILIES(SK_DECLARE_FAMILY)
+
+#endif

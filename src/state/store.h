@@ -1,0 +1,43 @@
+/* A store keeps one kind of state for all sequences of a model. Sequences fork and rewind through
+ * this interface alone, so that works for any mix of kinds. A kind that cannot cut its state at
+ * any position, such as a recurrence, says where it can resume, and the sequence replays the rest.
+ *
+ * Calls on one store are made one at a time. */
+#ifndef SK_STATE_STORE_H
+#define SK_STATE_STORE_H
+
+#include <stdatomic.h>
+
+#include "backend/backend.h"
+
+typedef struct sk_store sk_store;
+
+typedef struct sk_store_ops {
+    void (*destroy)(sk_store *store);
+
+    /* Makes an empty state, or one that shares what `source` holds until either writes. */
+    saker_status (*open)(sk_store *store, const void *source, void **state, saker_error *error);
+    void (*close)(sk_store *store, void *state);
+
+    /* Makes positions [length, new_length) writable. `cut` to `length` undoes it. */
+    saker_status (*extend)(sk_store *store, void *state, int32_t length, int32_t new_length,
+                           saker_error *error);
+    /* The greatest length, up to the given one, from which the state can go on. */
+    int32_t (*resume_point)(const void *state, const sk_timeline *timeline, int32_t length);
+    void (*cut)(sk_store *store, void *state, int32_t resume_point);
+    /* Frees what no row at `floor` or later reads. */
+    void (*release)(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor);
+} sk_store_ops;
+
+struct sk_store {
+    const sk_store_ops *ops;
+    size_t bytes_per_token;
+    atomic_size_t bytes; /* in use; may be read at any time */
+};
+
+/* Keys and values in shared, copy-on-write pages. A state is an sk_page_table. The store owns
+ * `*pool`. */
+saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_store **store,
+                                   sk_kv_pool **pool, saker_error *error);
+
+#endif
