@@ -2,6 +2,10 @@ add_subdirectory(kernel)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
+
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+embed_text(sk_calibration_text engine/calibration.txt sources)
+
 add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(saker PRIVATE PkgConfig::JSON PkgConfig::TEXT Threads::Threads m)

@@ -1,0 +1,142 @@
+/* Quantizing and repacking a checkpoint, a few matrices at a time.
+ *
+ * The calibration text runs through the model once. Each matrix is quantized when its input
+ * arrives and then runs in its new form, so later layers are fitted to the inputs that they will
+ * really get, and only the matrices in hand need to be in memory. */
+#include "engine/convert.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+#include "quant/pack.h"
+#include "quant/recipe.h"
+#include "text/text.h"
+
+/* Beyond this, calibration would take hours on a small machine. */
+static const double most_calibrated_parameters = 20e9;
+
+typedef struct converter {
+    const sk_conversion *task;
+    sk_packed_writer *writer;
+    saker_model *model;
+    sk_statistics statistics;
+    sk_packed packed[SK_MAX_PARTS]; /* what the latest projection's matrices point into */
+    double parameters, parameters_done;
+} converter;
+
+static double parameter_count(const sk_weight *weight) {
+    return (double)weight->matrix.rows * (double)weight->matrix.columns;
+}
+
+static saker_status report(const converter *self, saker_error *error) {
+    const saker_model_options *options = self->task->options;
+    if (options->on_progress)
+        options->on_progress(options->user, self->task->bits ? "quantizing" : "repacking",
+                             self->parameters_done / self->parameters);
+    if (options->cancel && options->cancel(options->user))
+        return sk_fail(error, SAKER_ERROR_CANCELLED, "cancelled");
+    return SAKER_OK;
+}
+
+/* Writes a weight as `packed`, or as it is if that is NULL. */
+static saker_status write_weight(converter *self, sk_weight *weight, const sk_packed *packed,
+                                 saker_error *error) {
+    sk_tensor tensor = *weight->tensor;
+    if (packed) {
+        weight->matrix = packed->matrix;
+        tensor.type = SK_TYPE_PACKED;
+        tensor.encoding = packed->matrix.encoding;
+        tensor.shape[1] = packed->matrix.columns;
+        tensor.data = packed->matrix.data;
+        tensor.size = sk_matrix_bytes(&packed->matrix);
+    }
+    SK_TRY(sk_packed_add_tensor(self->writer, &tensor, error));
+    sk_file_evict(weight->tensor->data, weight->tensor->size);
+    self->parameters_done += parameter_count(weight);
+    return report(self, error);
+}
+
+static saker_status blame(saker_status status, const sk_weight *weight, saker_error *error) {
+    if (status == SAKER_ERROR_FORMAT)
+        sk_error_context(status, error, "%s: %s", weight->tensor->path, weight->tensor->name);
+    return status;
+}
+
+static saker_status quantize_weight(converter *self, sk_weight *weight, sk_packed *packed,
+                                    saker_error *error) {
+    int bits = sk_recipe_bits(self->task->bits, weight, &self->model->network.shape);
+    SK_TRY(blame(
+        sk_quantize(&self->task->compute, &weight->matrix, bits, &self->statistics, packed, error),
+        weight, error));
+    return write_weight(self, weight, packed, error);
+}
+
+static saker_status observe(void *context, const sk_projection *projection, const float *input,
+                            size_t rows, size_t stride, saker_error *error) {
+    converter *self = context;
+    const sk_weight *first = (const sk_weight *)projection->parts[0].matrix;
+    SK_TRY(blame(sk_statistics_measure(&self->statistics, &self->task->compute, input, rows, stride,
+                                       first->matrix.columns, error),
+                 first, error));
+    for (size_t part = 0; part < projection->part_count; part++)
+        SK_TRY(quantize_weight(self, (sk_weight *)projection->parts[part].matrix,
+                               &self->packed[part], error));
+    return SAKER_OK;
+}
+
+static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
+                              saker_error *error) {
+    if (tokenizer && self->parameters <= most_calibrated_parameters)
+        return sk_run_calibration(self->model, tokenizer, error);
+    char notice[128];
+    snprintf(notice, sizeof notice, "the model %s, so it is quantized without calibration",
+             tokenizer ? "is too large to run while loading" : "has no usable tokenizer");
+    sk_notify(self->task->options, notice);
+    return SAKER_OK;
+}
+
+static saker_status convert_weight(converter *self, sk_weight *weight, saker_error *error) {
+    const sk_compute *compute = &self->task->compute;
+    if (weight->mlx.codes) {
+        SK_TRY(sk_repack_mlx(compute->pool, &weight->mlx, self->packed, error));
+        return write_weight(self, weight, self->packed, error);
+    }
+    if (weight->role == SK_ROLE_VECTOR || !self->task->bits)
+        return write_weight(self, weight, NULL, error);
+    SK_TRY(sk_statistics_measure(&self->statistics, compute, NULL, 0, 0, weight->matrix.columns,
+                                 error));
+    return quantize_weight(self, weight, self->packed, error);
+}
+
+static saker_status convert(converter *self, const saker_tokenizer *tokenizer, saker_error *error) {
+    sk_weight *weights = self->model->network.weights;
+    for (const sk_weight *weight = weights; weight; weight = weight->next)
+        self->parameters += parameter_count(weight);
+    SK_TRY(report(self, error));
+    if (self->task->bits)
+        SK_TRY(calibrate(self, tokenizer, error));
+    for (sk_weight *weight = weights; weight; weight = weight->next)
+        if (weight->matrix.data == weight->tensor->data) /* not replaced in calibration */
+            SK_TRY(convert_weight(self, weight, error));
+    return sk_pack_attachments(self->task->source, tokenizer, self->writer, error);
+}
+
+saker_status sk_convert(const sk_conversion *task, sk_packed_writer *writer, saker_error *error) {
+    converter self = {.task = task, .writer = writer};
+    sk_cpu_options cpu = {task->compute.kernels, task->compute.pool, .single_step = true,
+                          .observer = {observe, &self}};
+    SK_TRY(sk_model_bind(task->source, &cpu, &self.model, error));
+
+    /* A model runs on token ids without a tokenizer, but a passing failure must not be kept. */
+    saker_tokenizer *tokenizer = NULL;
+    saker_status status = sk_text_open(task->source, &tokenizer, error);
+    if (status != SAKER_ERROR_MEMORY)
+        status = convert(&self, status == SAKER_OK ? tokenizer : NULL, error);
+
+    saker_tokenizer_free(tokenizer);
+    for (size_t part = 0; part < SK_MAX_PARTS; part++)
+        sk_pages_free(&self.packed[part].memory);
+    sk_statistics_free(&self.statistics);
+    saker_model_free(self.model);
+    return status;
+}

@@ -1,0 +1,34 @@
+/* Writing checkpoints as packed files. */
+#ifndef SK_ENGINE_CONVERT_H
+#define SK_ENGINE_CONVERT_H
+
+#include "engine/model.h"
+#include "format/packed_writer.h"
+#include "quant/algebra.h"
+
+typedef struct sk_conversion {
+    const sk_checkpoint *source;
+    int bits; /* for float matrices; 0 leaves them as they are */
+    sk_compute compute;
+    const saker_model_options *options; /* for the callbacks */
+} sk_conversion;
+
+/* Adds the tensors that the model uses, quantized or repacked, and its attachments. */
+saker_status sk_convert(const sk_conversion *conversion, sk_packed_writer *writer,
+                        saker_error *error);
+
+/* Adds a checkpoint's attachments, with the built tokenizer, if there is one, for its source. */
+saker_status sk_pack_attachments(const sk_checkpoint *checkpoint, const saker_tokenizer *tokenizer,
+                                 sk_packed_writer *writer, saker_error *error);
+
+/* Runs the calibration text through the model as a single step, so that an observer sees all of
+ * each matrix's input at once, layer by layer. */
+saker_status sk_run_calibration(saker_model *model, const saker_tokenizer *tokenizer,
+                                saker_error *error);
+
+static inline void sk_notify(const saker_model_options *options, const char *message) {
+    if (options->on_notice)
+        options->on_notice(options->user, message);
+}
+
+#endif

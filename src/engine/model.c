@@ -1,0 +1,73 @@
+/* A model's life, and what it says about itself. */
+#include "engine/model.h"
+
+#include <stdlib.h>
+
+saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
+                           saker_model **bound, saker_error *error) {
+    saker_model *model = calloc(1, sizeof *model);
+    if (!model)
+        return sk_fail_memory(error);
+    pthread_mutex_init(&model->mutex, NULL);
+    saker_status status = sk_cpu_create(cpu, &model->backend, error);
+    if (status == SAKER_OK)
+        status = sk_network_bind(&model->network, checkpoint, model->backend, error);
+    if (status == SAKER_OK)
+        *bound = model;
+    else
+        saker_model_free(model);
+    return status;
+}
+
+void saker_model_free(saker_model *model) {
+    if (!model)
+        return;
+    saker_tokenizer_free(model->tokenizer);
+    sk_network_free(&model->network);
+    if (model->backend)
+        model->backend->ops->destroy(model->backend);
+    sk_pool_free(model->pool);
+    sk_checkpoint_close(model->checkpoint);
+    pthread_mutex_destroy(&model->mutex);
+    free(model->rows);
+    free(model->row_places);
+    free(model);
+}
+
+saker_status saker_model_tokenizer(const saker_model *model, const saker_tokenizer **tokenizer,
+                                   saker_error *error) {
+    *tokenizer = model->tokenizer;
+    if (!model->tokenizer && error)
+        *error = model->tokenizer_error;
+    return model->tokenizer ? SAKER_OK : model->tokenizer_error.status;
+}
+
+void saker_model_describe(const saker_model *model, saker_model_info *info) {
+    const sk_network *network = &model->network;
+    const sk_shape *shape = &network->shape;
+    saker_model_info ours = {
+        .family = network->family,
+        .backend = model->backend->name,
+        .isa = model->backend->isa,
+        .threads = model->backend->threads,
+        .layers = shape->layers,
+        .width = shape->width,
+        .mlp_width = shape->mlp_width,
+        .heads = shape->heads,
+        .kv_heads = shape->kv_heads,
+        .head_size = shape->head_size,
+        .vocabulary = shape->vocabulary,
+        .trained_length = shape->trained_length,
+    };
+    for (const sk_weight *weight = network->weights; weight; weight = weight->next) {
+        ours.parameters += weight->matrix.rows * weight->matrix.columns;
+        ours.weight_bytes += sk_matrix_bytes(&weight->matrix);
+        ours.quantized |= weight->matrix.type == SK_TYPE_PACKED;
+    }
+    ours.bits_per_weight = 8 * (double)ours.weight_bytes / (double)ours.parameters;
+    for (size_t i = 0; i < network->store_count; i++) {
+        ours.state_bytes_per_token += network->stores[i]->bytes_per_token;
+        ours.state_bytes += network->stores[i]->bytes;
+    }
+    sk_info_write(info, &ours, sizeof ours);
+}

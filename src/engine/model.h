@@ -1,0 +1,46 @@
+/* What stands behind the public model and sequence. */
+#ifndef SK_ENGINE_MODEL_H
+#define SK_ENGINE_MODEL_H
+
+#include <pthread.h>
+
+#include "backend/cpu/cpu.h"
+#include "model/network.h"
+
+struct saker_model {
+    sk_checkpoint *checkpoint;
+    sk_pool *pool;
+    sk_backend *backend;
+    sk_network network;
+    saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
+    saker_error tokenizer_error;
+
+    /* Held by a step, and by whatever else touches the stores. */
+    pthread_mutex_t mutex;
+    sk_batch_row *rows; /* the step's */
+    size_t row_capacity;
+    int32_t *row_places; /* where each of the caller's rows went in `rows` */
+    size_t place_capacity;
+};
+
+struct saker_sequence {
+    saker_model *model;
+    sk_timeline timeline;
+    saker_token *tokens; /* [length] */
+    size_t capacity;
+    int32_t length;
+
+    /* During a step. */
+    int32_t planned_length;
+    saker_status status;
+};
+
+/* Makes a model that can step, and has no tokenizer. It borrows the checkpoint and the pool until
+ * they are put into its fields. */
+saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
+                           saker_model **model, saker_error *error);
+
+/* Cuts every state of the sequence. The model's mutex must be held. */
+void sk_sequence_cut(saker_sequence *sequence, int32_t length);
+
+#endif

@@ -1,0 +1,154 @@
+/* Sequences: their life, and appending, forking and rewinding. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/number.h"
+#include "engine/model.h"
+
+/* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
+enum { APPEND_ROWS = 256 };
+
+static saker_status open_sequence(saker_model *model, const saker_sequence *source,
+                                  saker_sequence **opened, saker_error *error) {
+    *opened = NULL;
+    saker_sequence *sequence = calloc(1, sizeof *sequence);
+    if (!sequence)
+        return sk_fail_memory(error);
+    sequence->model = model;
+    sequence->length = source->length;
+    sequence->timeline.window = source->timeline.window;
+    sequence->timeline.sinks = source->timeline.sinks;
+    saker_status status = SAKER_OK;
+    if (!SK_RESERVE(sequence->tokens, sequence->capacity, (size_t)source->length + 1))
+        status = sk_fail_memory(error);
+    else if (source->length)
+        memcpy(sequence->tokens, source->tokens, (size_t)source->length * sizeof(saker_token));
+
+    pthread_mutex_lock(&model->mutex);
+    for (size_t i = 0; status == SAKER_OK && i < model->network.store_count; i++) {
+        sk_store *store = model->network.stores[i];
+        status = store->ops->open(store, source->timeline.states[i], &sequence->timeline.states[i],
+                                  error);
+    }
+    pthread_mutex_unlock(&model->mutex);
+    if (status == SAKER_OK)
+        *opened = sequence;
+    else
+        saker_sequence_free(sequence);
+    return status;
+}
+
+saker_status saker_sequence_create(saker_model *model, const saker_sequence_options *given,
+                                   saker_sequence **sequence, saker_error *error) {
+    *sequence = NULL;
+    saker_sequence_options options;
+    SK_TRY(sk_options_read(&options, sizeof options, given, error));
+    if (options.window < 0 || options.sink_tokens < 0)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the window and its sinks cannot be negative");
+    if (options.window && options.sink_tokens >= options.window)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "the sink tokens (%d) must be fewer than the window's positions (%d)",
+                       options.sink_tokens, options.window);
+    saker_sequence empty = {.timeline = {.window = options.window, .sinks = options.sink_tokens}};
+    return open_sequence(model, &empty, sequence, error);
+}
+
+saker_status saker_sequence_fork(const saker_sequence *sequence, saker_sequence **fork,
+                                 saker_error *error) {
+    return open_sequence(sequence->model, sequence, fork, error);
+}
+
+void saker_sequence_free(saker_sequence *sequence) {
+    if (!sequence)
+        return;
+    saker_model *model = sequence->model;
+    pthread_mutex_lock(&model->mutex);
+    for (size_t i = 0; i < model->network.store_count; i++)
+        if (sequence->timeline.states[i])
+            model->network.stores[i]->ops->close(model->network.stores[i],
+                                                 sequence->timeline.states[i]);
+    pthread_mutex_unlock(&model->mutex);
+    free(sequence->tokens);
+    free(sequence);
+}
+
+saker_model *saker_sequence_model(const saker_sequence *sequence) {
+    return sequence->model;
+}
+
+size_t saker_sequence_length(const saker_sequence *sequence) {
+    return (size_t)sequence->length;
+}
+
+const saker_token *saker_sequence_tokens(const saker_sequence *sequence) {
+    return sequence->tokens;
+}
+
+saker_status saker_sequence_append(saker_sequence *sequence, const saker_token *tokens,
+                                   size_t count, float *logits, const saker_step_options *options,
+                                   saker_error *error) {
+    if (logits && !count)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "logits need at least one token");
+    saker_row rows[APPEND_ROWS];
+    for (size_t steps = SK_CEIL_DIV(count, APPEND_ROWS); steps; steps--) {
+        size_t size = SK_CEIL_DIV(count, steps);
+        for (size_t i = 0; i < size; i++)
+            rows[i] = (saker_row){.sequence = sequence, .token = *tokens++};
+        count -= size;
+        rows[size - 1].logits = count ? NULL : logits;
+        SK_TRY(saker_step(sequence->model, rows, size, sizeof *rows, options, error));
+    }
+    return SAKER_OK;
+}
+
+void sk_sequence_cut(saker_sequence *sequence, int32_t length) {
+    const sk_network *network = &sequence->model->network;
+    for (size_t i = 0; i < network->store_count; i++)
+        network->stores[i]->ops->cut(network->stores[i], sequence->timeline.states[i], length);
+    sequence->length = length;
+}
+
+/* The greatest length, up to the given one, from which every state can go on. */
+static int32_t resume_point(const saker_sequence *sequence, int32_t length) {
+    const sk_network *network = &sequence->model->network;
+    for (size_t agreed = 0, i = 0; agreed < network->store_count;
+         i = (i + 1) % network->store_count) {
+        int32_t point = network->stores[i]->ops->resume_point(sequence->timeline.states[i],
+                                                              &sequence->timeline, length);
+        agreed = point == length ? agreed + 1 : 1;
+        length = point;
+    }
+    return length;
+}
+
+saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
+                                   const saker_step_options *options, saker_error *error) {
+    if (length > (size_t)sequence->length)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "cannot rewind %d tokens to %zu",
+                       sequence->length, length);
+    pthread_mutex_lock(&sequence->model->mutex);
+    sk_sequence_cut(sequence, resume_point(sequence, (int32_t)length));
+    pthread_mutex_unlock(&sequence->model->mutex);
+
+    /* The tokens to replay are still in place, and appending them there moves nothing. A window's
+     * worth stays cheap to rewind. */
+    size_t window = (size_t)sequence->timeline.window;
+    for (size_t done; (done = (size_t)sequence->length) < length;) {
+        saker_sequence_set_floor(sequence, done - SK_MIN(done, window));
+        SK_TRY(saker_sequence_append(sequence, sequence->tokens + done,
+                                     SK_MIN(length - done, (size_t)APPEND_ROWS), NULL, options,
+                                     error));
+    }
+    return SAKER_OK;
+}
+
+void saker_sequence_set_floor(saker_sequence *sequence, size_t floor) {
+    saker_model *model = sequence->model;
+    pthread_mutex_lock(&model->mutex);
+    for (size_t i = 0; i < model->network.store_count; i++)
+        model->network.stores[i]->ops->release(model->network.stores[i],
+                                               sequence->timeline.states[i], &sequence->timeline,
+                                               (int32_t)SK_MIN(floor, (size_t)sequence->length));
+    pthread_mutex_unlock(&model->mutex);
+}

@@ -1,0 +1,32 @@
+/* Making packed matrices. */
+#ifndef SK_QUANT_PACK_H
+#define SK_QUANT_PACK_H
+
+#include "format/mlx.h"
+#include "quant/statistics.h"
+
+/* A packed matrix with the memory that it lies in. Starts as {0}; free `memory`. */
+typedef struct sk_packed {
+    sk_matrix matrix;
+    sk_pages memory;
+} sk_packed;
+
+/* Replaces `packed` by a matrix of zeros. */
+static inline saker_status sk_packed_reset(sk_packed *packed, size_t rows, size_t columns,
+                                           sk_encoding encoding, saker_error *error) {
+    sk_pages_free(&packed->memory);
+    if (!sk_pages_reserve(&packed->memory, sk_packed_bytes(&encoding, rows, columns)))
+        return sk_fail_memory(error);
+    packed->matrix = (sk_matrix){rows, columns, SK_TYPE_PACKED, encoding, packed->memory.data};
+    return SAKER_OK;
+}
+
+/* Quantizes a float matrix so that its outputs, on inputs like the measured ones, change least. */
+saker_status sk_quantize(const sk_compute *compute, const sk_matrix *source, int bits,
+                         const sk_statistics *statistics, sk_packed *packed, saker_error *error);
+
+/* Moves MLX's codes, scales and biases into panels. Every weight keeps its value. */
+saker_status sk_repack_mlx(sk_pool *pool, const sk_mlx_matrix *source, sk_packed *packed,
+                           saker_error *error);
+
+#endif

@@ -1,0 +1,13 @@
+/* How many bits each matrix gets. */
+#ifndef SK_QUANT_RECIPE_H
+#define SK_QUANT_RECIPE_H
+
+#include "model/network.h"
+
+/* Part of a kept file's key: raise it with any change to the recipe, the rounding or the
+ * calibration text. */
+#define SK_RECIPE_VERSION 1
+
+int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape);
+
+#endif
