@@ -1,0 +1,76 @@
+#include "cli/model.h"
+#include "cli/object.h"
+#include "cli/output.h"
+
+static void add_shape(cli_object *result, const saker_model_info *info) {
+    cli_object shape = {0};
+    cli_add_count(&shape, "parameters", info->parameters);
+    cli_add_count(&shape, "layers", info->layers);
+    cli_add_count(&shape, "width", info->width);
+    cli_add_count(&shape, "mlp_width", info->mlp_width);
+    cli_add_count(&shape, "heads", info->heads);
+    cli_add_count(&shape, "kv_heads", info->kv_heads);
+    cli_add_count(&shape, "head_size", info->head_size);
+    cli_add_count(&shape, "vocabulary", info->vocabulary);
+    cli_add_count(&shape, "trained_length", info->trained_length);
+    cli_add_object(result, "shape", &shape);
+}
+
+static void add_memory(cli_object *result, const cli_model *model) {
+    const saker_model_info *info = &model->info;
+    uint64_t window = (uint64_t)cli_default_window(model);
+    cli_add_bool(result, "quantized", info->quantized);
+    cli_add_number(result, "bits_per_weight", info->bits_per_weight);
+    cli_add_count(result, "weight_bytes", info->weight_bytes);
+    cli_add_count(result, "state_bytes_per_token", info->state_bytes_per_token);
+    cli_add_count(result, "default_window", window);
+    cli_add_count(result, "memory_bytes",
+                  info->weight_bytes + window * info->state_bytes_per_token);
+}
+
+static void add_capabilities(cli_object *result, const cli_model *model) {
+    saker_tokenizer_info info = {.size = sizeof info};
+    const saker_tokenizer *tokenizer;
+    saker_error why_not;
+    bool has_tokenizer = saker_model_tokenizer(model->handle, &tokenizer, &why_not) == SAKER_OK;
+    if (has_tokenizer)
+        saker_tokenizer_describe(tokenizer, &info);
+    else
+        cli_note("note: this model runs only on token ids: %s", why_not.message);
+    cli_object capabilities = {0};
+    cli_add_bool(&capabilities, "text", has_tokenizer);
+    cli_add_bool(&capabilities, "chat", info.has_template);
+    cli_add_bool(&capabilities, "tools", info.template_has_tools);
+    cli_add_bool(&capabilities, "thinking", info.template_has_thinking);
+    cli_add_bool(&capabilities, "state_kept", true);
+    cli_add_bool(&capabilities, "device_graphs", false);
+    cli_add_object(result, "capabilities", &capabilities);
+}
+
+static saker_status info(const cli_call *call, saker_error *error) {
+    cli_model model;
+    CLI_TRY(cli_load_model(call, &model, error));
+    cli_object result = {0};
+    cli_add_text(&result, "model", model.name);
+    cli_add_text(&result, "family", model.info.family);
+    add_shape(&result, &model.info);
+    add_memory(&result, &model);
+    cli_add_text(&result, "backend", model.info.backend);
+    cli_add_text(&result, "isa", model.info.isa);
+    cli_add_count(&result, "threads", model.info.threads);
+    add_capabilities(&result, &model);
+    saker_model_free(model.handle);
+    return cli_print_object(&result, call->json, error);
+}
+
+const cli_command cli_info_command = {
+    .name = "info",
+    .summary = "describe a model: shape, memory, kernels and capabilities",
+    .operand = "[MODEL]",
+    .details = "Loads a model and describes it. memory_bytes is its weights and the state of one\n"
+               "full default window.\n",
+    .examples = "  saker info HuggingFaceTB/SmolLM2-360M-Instruct --bits 4\n"
+                "  saker info small.saker --json\n",
+    .uses = CLI_USES_ALL,
+    .run = info,
+};

@@ -1,0 +1,51 @@
+#include "cli/replace.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static mode_t default_mode(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+saker_status cli_replacement_open(cli_replacement *output, const char *path, saker_error *error) {
+    *output = (cli_replacement){0};
+    /* A link keeps pointing to its file, which is the one replaced. */
+    if (!realpath(path, output->path))
+        snprintf(output->path, sizeof output->path, "%s", path);
+    struct stat existing;
+    bool exists = stat(path, &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode)) {
+        output->file = fopen(path, "wb");
+        return output->file ? SAKER_OK : cli_fail_errno(error, path);
+    }
+    snprintf(output->temporary, sizeof output->temporary, "%s.XXXXXX", output->path);
+    int descriptor = mkstemp(output->temporary);
+    if (descriptor < 0)
+        return cli_fail_errno(error, path);
+    /* Some file systems keep no modes, which is no reason to fail. */
+    (void)fchmod(descriptor, exists ? existing.st_mode & 0777 : default_mode());
+    output->file = fdopen(descriptor, "wb");
+    if (output->file)
+        return SAKER_OK;
+    close(descriptor);
+    unlink(output->temporary);
+    return cli_fail_memory(error);
+}
+
+saker_status cli_replacement_close(cli_replacement *output, saker_status status,
+                                   saker_error *error) {
+    bool staged = output->temporary[0] != '\0';
+    if (status == SAKER_OK &&
+        (fflush(output->file) != 0 || (staged && fsync(fileno(output->file)) != 0)))
+        status = cli_fail_errno(error, output->path);
+    if (fclose(output->file) != 0 && status == SAKER_OK)
+        status = cli_fail_errno(error, output->path);
+    if (status == SAKER_OK && staged && rename(output->temporary, output->path) != 0)
+        status = cli_fail_errno(error, output->path);
+    if (status != SAKER_OK && staged)
+        unlink(output->temporary);
+    return status;
+}
