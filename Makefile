@@ -1,0 +1,74 @@
+# The front door. CMakeLists.txt and CMakePresets.json describe the build.
+#
+#   make          build/saker
+#   make demo     a first answer from a small model
+#   make test     the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
+#   make lint     formatting, static analysis and types
+#   make format   rewrite the sources in the project's style
+#   make clean    delete build/
+#
+# demo, test, lint and format first install the system packages that are missing.
+
+PRESET ?= test
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+
+BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
+VENV := build/venv
+PACKAGES := tools/install-packages.sh
+DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
+C_FILES = $(shell find include src app tests -name '*.[ch]')
+TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all demo test lint format clean
+.NOTPARALLEL:
+
+all:
+	@$(PACKAGES) --check build
+	cmake --preset default --log-level=warning $(CMAKE_FLAGS)
+	cmake --build build --parallel $(JOBS) --target saker_cli
+
+demo:
+	@$(PACKAGES) build
+	@$(MAKE) all
+	build/saker run $(DEMO) --prompt 'Explain in two sentences why the sky is blue.'
+	@printf '%s\n' '' 'Try next:' \
+	    '  build/saker chat $(DEMO)' \
+	    '  build/saker bench $(DEMO)' \
+	    '  build/saker chat     # the default model: larger and better, a 3.4 GB download' \
+	    '  build/saker --help'
+
+test:
+	@$(PACKAGES) build test
+	@$(MAKE) $(VENV)/requirements.txt
+	cmake --preset $(PRESET) --log-level=warning $(CMAKE_FLAGS)
+	cmake --build $(BUILD) --parallel $(JOBS)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+
+lint:
+	@$(PACKAGES) build test lint
+	@$(MAKE) $(VENV)/requirements-lint.txt
+	cmake --preset test --log-level=warning $(CMAKE_FLAGS)
+	@echo clang-format --dry-run; clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(if $(TYPED_PYTHON),$(VENV)/bin/mypy --strict --config-file tools/mypy.ini $(TYPED_PYTHON))
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	    xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
+
+format:
+	@$(PACKAGES) test lint
+	@$(MAKE) $(VENV)/requirements-lint.txt
+	@echo clang-format -i; clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --select I --fix
+	$(VENV)/bin/ruff format
+
+clean:
+	rm -rf build
+
+# A copy of a requirements file in the environment marks it as installed.
+$(VENV)/%.txt: tests/%.txt tests/requirements.txt
+	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@cp $< $@
