@@ -22,3 +22,5 @@ foreach(source ${units} ${drivers})
                          SAKER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
   endif()
 endforeach()
+
+add_subdirectory(kernel)

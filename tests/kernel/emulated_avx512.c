@@ -1,0 +1,44 @@
+/* The AVX-512 kernels' own source, on SIMDe's versions of the instructions. */
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+/* SIMDe 0.7 lacks these, so each runs as its 256-bit form twice. */
+typedef union parts {
+    simde__m512i whole;
+    __m256i half[2];
+    __m128i quarter[4];
+} parts;
+
+static inline simde__m512i widen_halves(__m256i x, int as_f16) {
+    parts in = {.half = {x}}, out;
+    for (int i = 0; i < 2; i++)
+        out.half[i] =
+            as_f16 ? (__m256i)_mm256_cvtph_ps(in.quarter[i]) : _mm256_cvtepu16_epi32(in.quarter[i]);
+    return out.whole;
+}
+
+static inline __m256i narrow_halves(simde__m512 x) {
+    parts in = {(simde__m512i)x};
+    return _mm256_set_m128i(_mm256_cvtps_ph((__m256)in.half[1], _MM_FROUND_TO_NEAREST_INT),
+                            _mm256_cvtps_ph((__m256)in.half[0], _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* Inlined into every unrolled tile, SIMDe's loop would take minutes to compile. */
+__attribute__((noinline)) static simde__m512i dot_bytes(simde__m512i sum, simde__m512i a,
+                                                        simde__m512i b) {
+    return simde_mm512_dpbusd_epi32(sum, a, b);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-suspicious-include) */
+#undef _mm512_cvtph_ps
+#undef _mm512_cvtps_ph
+#undef _mm512_cvtepu16_epi32
+#undef _mm512_dpbusd_epi32
+#define _mm512_cvtph_ps(x) ((simde__m512)widen_halves(x, 1))
+#define _mm512_cvtps_ph(x, rounding) narrow_halves(x)
+#define _mm512_cvtepu16_epi32(x) widen_halves(x, 0)
+#define _mm512_dpbusd_epi32 dot_bytes
+
+#define sk_kernels_avx512 emulated_avx512
+#include "kernel/x86/avx512.c"
+/* NOLINTEND(bugprone-reserved-identifier,bugprone-suspicious-include) */
