@@ -3,25 +3,66 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/utf8.h"
+
+enum { PAIR_SIZE = sizeof "\\ud800\\udc00" - 1 };
+
+/* The code unit of a \u escape at `text`, which has room for one; else -1. */
+static int32_t read_escape(const char *text) {
+    char digits[5] = {text[2], text[3], text[4], text[5]};
+    bool valid = text[0] == '\\' && text[1] == 'u' && strspn(digits, "0123456789abcdefABCDEF") == 4;
+    return valid ? (int32_t)strtol(digits, NULL, 16) : -1;
+}
+
+/* Finds the next escaped surrogate pair from `start`. Returns the text's size if there is none. */
+static size_t find_pair(sk_bytes text, size_t start, int32_t *code_point) {
+    for (size_t i = start; i + PAIR_SIZE <= text.size; i++) {
+        if (text.data[i] != '\\')
+            continue;
+        int32_t high = read_escape(text.data + i), low = read_escape(text.data + i + PAIR_SIZE / 2);
+        if ((high & ~0x3ff) == 0xd800 && (low & ~0x3ff) == 0xdc00) {
+            *code_point = 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+            return i;
+        }
+        i++;
+    }
+    return text.size;
+}
+
+/* json-c 0.16 turns some escaped surrogate pairs into U+FFFD, so each is fed to it as UTF-8.
+ * Returns the offset at which it stopped. */
+static size_t feed(json_tokener *tokener, sk_bytes text, json_object **object) {
+    for (size_t start = 0;;) {
+        int32_t code_point = 0;
+        size_t end = find_pair(text, start, &code_point);
+        *object = json_tokener_parse_ex(tokener, text.data + start, (int)(end - start));
+        if (end == text.size || json_tokener_get_error(tokener) != json_tokener_continue)
+            return start + json_tokener_get_parse_end(tokener);
+        uint8_t bytes[4];
+        utf8proc_encode_char(code_point, bytes);
+        *object = json_tokener_parse_ex(tokener, (const char *)bytes, sizeof bytes);
+        if (json_tokener_get_error(tokener) != json_tokener_continue)
+            return end;
+        start = end + PAIR_SIZE;
+    }
+}
 
 static saker_status parse(json_tokener *tokener, sk_bytes text, json_object **object,
                           saker_error *error) {
     if (text.size >= INT_MAX)
         return sk_fail(error, SAKER_ERROR_LIMIT, "JSON is limited to 2 GiB");
     SK_TRY(sk_utf8_check(text.data, text.size, error));
-    size_t end = 0;
-    if (text.size)
-        *object = json_tokener_parse_ex(tokener, text.data, (int)text.size);
+    size_t end = text.size ? feed(tokener, text, object) : 0;
     enum json_tokener_error result = json_tokener_get_error(tokener);
     if (!text.size || result == json_tokener_continue)
         return sk_fail(error, SAKER_ERROR_FORMAT, "the JSON is cut off at byte %zu", text.size);
     if (result == json_tokener_error_depth)
         return sk_fail(error, SAKER_ERROR_LIMIT, "JSON is limited to %d levels of nesting",
                        SK_JSON_MAX_DEPTH);
-    end = json_tokener_get_parse_end(tokener);
     if (result != json_tokener_success)
         return sk_fail(error, SAKER_ERROR_FORMAT, "not valid JSON at byte %zu (%s)", end,
                        json_tokener_error_desc(result));

@@ -1,10 +1,14 @@
 #include "support.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/arena.h"
+#include "base/cpu.h"
+#include "base/half.h"
 #include "base/json.h"
 #include "base/number.h"
+#include "base/pool.h"
 
 static void messages_are_one_line(void **state) {
     (void)state;
@@ -59,6 +63,50 @@ static void json_errors_name_the_cause(void **state) {
     }
 }
 
+static void escaped_pairs_keep_their_character(void **state) {
+    (void)state;
+    const char text[] = "{\"a\": \"\\ud876\\udc00\\uD83E\\uDD99\\\\ud876\\u00e9\"}";
+    json_object *object;
+    assert_ok(sk_json_parse((sk_bytes){text, strlen(text)}, "f", &object, &test_error));
+    assert_string_equal(json_object_get_string(sk_json_get(object, "a")),
+                        "\U0002d800\U0001f999\\ud876\u00e9");
+    json_object_put(object);
+}
+
+static void every_half_survives_a_round_trip(void **state) {
+    (void)state;
+    for (uint32_t half = 0; half <= 0xffff; half++)
+        if ((half & 0x7c00) != 0x7c00)
+            assert_int_equal(sk_to_f16(sk_from_f16((uint16_t)half)), half);
+    assert_true(sk_from_f16(sk_to_f16(-1e9f)) == -SK_F16_MAX);
+}
+
+static void count_task(void *counts, size_t task, int thread) {
+    ((int *)counts)[task] += thread < 4;
+}
+
+static void a_pool_runs_each_task_once(void **state) {
+    (void)state;
+    sk_pool *pool;
+    assert_ok(sk_pool_create(4, &pool, &test_error));
+    int counts[100] = {0};
+    for (size_t tasks = 0; tasks <= SK_COUNT(counts); tasks++) {
+        sk_pool_run(pool, tasks, count_task, counts);
+        if (tasks % 40 == 0)
+            usleep(10000); /* lets the workers fall asleep */
+    }
+    for (size_t i = 0; i < SK_COUNT(counts); i++)
+        assert_int_equal(counts[i], SK_COUNT(counts) - i);
+    sk_pool_free(pool);
+}
+
+static void the_tightest_cgroup_quota_holds(void **state) {
+    (void)state;
+    assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/version-2", FIXTURES "/cgroups"), 3);
+    assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/version-1", FIXTURES "/cgroups"), 2);
+    assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/absent", FIXTURES "/cgroups"), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_are_one_line),
@@ -66,6 +114,10 @@ int main(void) {
         cmocka_unit_test(a_failed_buffer_stays_failed),
         cmocka_unit_test(arenas_refuse_sizes_that_overflow),
         cmocka_unit_test(json_errors_name_the_cause),
+        cmocka_unit_test(escaped_pairs_keep_their_character),
+        cmocka_unit_test(every_half_survives_a_round_trip),
+        cmocka_unit_test(a_pool_runs_each_task_once),
+        cmocka_unit_test(the_tightest_cgroup_quota_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
