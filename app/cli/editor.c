@@ -36,15 +36,19 @@ static const char *show_prompt(EditLine *terminal) {
 static unsigned char take_paste(EditLine *terminal, wint_t key) {
     (void)key;
     size_t matched = 0;
-    for (wchar_t previous = 0, next; el_wgetc(terminal, &next) == 1; previous = next) {
+    wchar_t line_end = 0; /* the CR or LF just read. The terminal driver may swap the two */
+    for (wchar_t next; el_wgetc(terminal, &next) == 1;) {
         if (next == PASTE_END[matched]) {
             if (PASTE_END[++matched] == L'\0')
                 return CC_REFRESH;
             continue;
         }
         matched = next == PASTE_END[0];
-        if (!matched && !(previous == L'\r' && next == L'\n'))
-            el_winsertstr(terminal, (wchar_t[]){next == L'\r' ? L'\n' : next, L'\0'});
+        bool ends_line = next == L'\r' || next == L'\n';
+        bool completes_pair = ends_line && line_end && next != line_end;
+        line_end = ends_line && !completes_pair ? next : 0;
+        if (!matched && !completes_pair)
+            el_winsertstr(terminal, (wchar_t[]){ends_line ? L'\n' : next, L'\0'});
     }
     return CC_ERROR;
 }

@@ -154,6 +154,8 @@ void cli_guess_consider(cli_guess *guess, const char *name) {
         return;
     size_t distance = edit_distance(word, word_length, bare, bare_length);
     bool starts_alike = strncmp(word, bare, least(word_length, bare_length)) == 0;
+    if (starts_alike)
+        distance = least(distance, 2);
     bool near = starts_alike || distance <= (word_length + 1) / 3;
     if (near && (!guess->best || distance < guess->distance)) {
         guess->best = name;

@@ -5,14 +5,18 @@
 #define REPO_PREFIX "/models--"
 #define SNAPSHOTS "/snapshots/"
 
-cli_repo_id cli_origin(const saker_cache_entry *entry) {
-    cli_repo_id id = {""};
+void cli_find_origin(const saker_cache_entry *entry, cli_origin *origin) {
+    snprintf(origin->path, sizeof origin->path, "%s", *entry->source ? entry->source : entry->path);
+    char *last_slash = strrchr(origin->path, '/');
+    if (last_slash && strcmp(last_slash, "/tokenizer.json") == 0)
+        *last_slash = '\0';
+
+    origin->repo[0] = '\0';
     for (const char *org = entry->source; (org = strstr(org, REPO_PREFIX));) {
         org += strlen(REPO_PREFIX);
         const char *separator = strstr(org, "--"), *end = org + strcspn(org, "/");
         if (separator && separator < end && strncmp(end, SNAPSHOTS, strlen(SNAPSHOTS)) == 0)
-            snprintf(id.text, sizeof id.text, "%.*s/%.*s", (int)(separator - org), org,
+            snprintf(origin->repo, sizeof origin->repo, "%.*s/%.*s", (int)(separator - org), org,
                      (int)(end - separator - 2), separator + 2);
     }
-    return id;
 }

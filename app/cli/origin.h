@@ -1,15 +1,17 @@
-/* Which repo a packed file in the cache was made from. */
+/* Which model a packed file in the cache was made from. It goes by the source's path alone, so it
+ * still works after that has been deleted. */
 #ifndef CLI_ORIGIN_H
 #define CLI_ORIGIN_H
 
+#include <limits.h>
+
 #include "cli/failure.h"
 
-typedef struct cli_repo_id {
-    char text[256];
-} cli_repo_id;
+typedef struct cli_origin {
+    char path[PATH_MAX]; /* the model's folder or file; the packed file itself if it is damaged */
+    char repo[256];      /* org/name if that is a snapshot in a Hugging Face cache, else "" */
+} cli_origin;
 
-/* Gives org/name if the entry's source lies in a snapshot of the Hugging Face cache, else "".
- * It goes by the path alone, so it still works after another tool has deleted the repo. */
-cli_repo_id cli_origin(const saker_cache_entry *entry);
+void cli_find_origin(const saker_cache_entry *entry, cli_origin *origin);
 
 #endif

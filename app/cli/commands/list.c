@@ -38,9 +38,9 @@ static void visit_repo(void *user, const hub_repo *repo) {
 
 static void visit_packed(void *user, const saker_cache_entry *entry) {
     listing *list = user;
-    cli_repo_id origin = cli_origin(entry);
-    const char *source = *entry->source ? entry->source : entry->path; /* none if damaged */
-    const char *name = *origin.text ? origin.text : source;
+    cli_origin origin;
+    cli_find_origin(entry, &origin);
+    const char *name = *origin.repo ? origin.repo : origin.path;
     if (!list->json) {
         char kind[64];
         snprintf(kind, sizeof kind, "packed, %s", entry->variant);

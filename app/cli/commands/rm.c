@@ -34,10 +34,12 @@ static saker_status make_absolute(const char *name, char path[PATH_MAX], saker_e
 }
 
 static bool is_target(const removal *target, const saker_cache_entry *entry) {
+    cli_origin origin;
+    cli_find_origin(entry, &origin);
     if (target->repo)
-        return strcmp(cli_origin(entry).text, target->repo) == 0;
+        return strcmp(origin.repo, target->repo) == 0;
     char packed[PATH_MAX];
-    return strcmp(entry->source, target->path) == 0 ||
+    return strcmp(origin.path, target->path) == 0 || strcmp(entry->source, target->path) == 0 ||
            (realpath(entry->path, packed) && strcmp(packed, target->path) == 0);
 }
 
@@ -91,7 +93,7 @@ const cli_command cli_rm_command = {
     .summary = "delete a downloaded model and the packed files made from it",
     .operand = "MODEL",
     .details = "Deletes a repo from the Hugging Face cache, which the Python tools share, and the\n"
-               "packed files made from it. Of a local folder, only the packed files are deleted.\n",
+               "packed files made from it. Of a local folder, only the packed files go.\n",
     .examples = "  saker rm HuggingFaceTB/SmolLM2-360M-Instruct\n"
                 "  saker rm ./my-model\n",
     .uses = CLI_USES_MODEL,
