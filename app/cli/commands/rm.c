@@ -92,8 +92,8 @@ const cli_command cli_rm_command = {
     .name = "rm",
     .summary = "delete a downloaded model and the packed files made from it",
     .operand = "MODEL",
-    .details = "Deletes a repo from the Hugging Face cache, which the Python tools share, and the\n"
-               "packed files made from it. Of a local folder, only the packed files go.\n",
+    .details = "Deletes a repo from the Hugging Face cache, which the Python tools share, and\n"
+               "the packed files made from it. Of a local folder, only the packed files go.\n",
     .examples = "  saker rm HuggingFaceTB/SmolLM2-360M-Instruct\n"
                 "  saker rm ./my-model\n",
     .uses = CLI_USES_MODEL,
