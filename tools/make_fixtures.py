@@ -22,11 +22,10 @@ import numpy as np
 import torch
 from huggingface_hub import snapshot_download
 from mlx_lm.convert import convert
+from oracles import Logits, mlx_logits, transformers_logits
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
-
-from oracles import Logits, mlx_logits, transformers_logits
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "fixtures"
 VOCABULARY = 101

@@ -1,0 +1,63 @@
+"""Every logit of a real model against the live oracles. Needs torch and MLX; run it by hand:
+
+PYTHONPATH=tools pytest -s tests/oracle
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from checkpoints import WEIGHTS, editing_json, saker_logits
+from huggingface_hub import snapshot_download
+from mlx_lm.convert import convert
+from oracles import mlx_logits, transformers_logits
+from safetensors.torch import load_file, save_file
+from support import FIXTURES, SMALL_MODEL
+
+TOKENS = json.loads((FIXTURES / "smollm2-135m-sample" / "tokens.json").read_text())
+MLX_TOKEN_COUNT = 32  # MLX's quantized products are slow on a CPU
+
+
+@pytest.fixture
+def original():
+    return Path(snapshot_download(SMALL_MODEL, allow_patterns=["*.json", WEIGHTS]))
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAKER_CACHE", str(tmp_path / "cache"))
+    yield tmp_path
+    shutil.rmtree(tmp_path)  # pytest would keep hundreds of megabytes
+
+
+def compare(label, model, oracle, tokens, scratch):
+    (scratch / "tokens.json").write_text(json.dumps(tokens))
+    actual = saker_logits(model, scratch / "tokens.json", "--exact")
+    error = np.abs(actual - oracle(model, tokens)).max()
+    print(f"\n{label}: largest error {error:.1e} over {len(tokens)} tokens")
+    assert error < 1e-3
+
+
+def test_as_llama(original, scratch):
+    compare("llama", original, transformers_logits, TOKENS, scratch)
+
+
+def test_as_qwen2(original, scratch):
+    tensors = load_file(original / WEIGHTS)
+    for name, weight in list(tensors.items()):
+        if name.endswith(("q_proj.weight", "k_proj.weight", "v_proj.weight")):
+            tensors[name.replace(".weight", ".bias")] = torch.zeros(len(weight), dtype=weight.dtype)
+    save_file(tensors, scratch / WEIGHTS, metadata={"format": "pt"})
+    shutil.copyfile(original / "config.json", scratch / "config.json")
+    with editing_json(scratch / "config.json") as config:
+        config |= {"model_type": "qwen2", "architectures": ["Qwen2ForCausalLM"]}
+    compare("qwen2", scratch, transformers_logits, TOKENS, scratch)
+
+
+@pytest.mark.parametrize("bits", [2, 3, 4, 5, 6, 8])
+def test_as_mlx(original, scratch, bits):
+    convert(str(original), str(scratch / "mlx"), quantize=True, q_bits=bits)
+    compare(f"MLX, {bits} bits", scratch / "mlx", mlx_logits, TOKENS[:MLX_TOKEN_COUNT], scratch)
