@@ -25,6 +25,7 @@ struct cli_editor {
     HistoryW *history;  /* never saved: what is said in a chat stays off the disk */
     const char *prompt;
     size_t line_number;
+    bool after_carriage_return; /* an LF that comes next belongs to the last line end */
 };
 
 static const char *show_prompt(EditLine *terminal) {
@@ -151,15 +152,16 @@ static saker_status read_piped(cli_editor *editor, cli_text *line, cli_line_end 
                                saker_error *error) {
     char name[64];
     snprintf(name, sizeof name, "line %zu of standard input", ++editor->line_number);
-    int next;
-    while ((next = getchar()) != EOF && next != '\n')
+    int next = getchar();
+    if (next == '\n' && editor->after_carriage_return)
+        next = getchar();
+    for (; next != EOF && next != '\n' && next != '\r'; next = getchar())
         CLI_TRY(cli_text_append(line, &(char){(char)next}, 1, name, error));
+    editor->after_carriage_return = next == '\r';
     if (ferror(stdin))
         return cli_fail_errno(error, name);
     if (next == EOF && line->length == 0)
         *end = CLI_LINE_END_OF_INPUT;
-    if (line->length && line->data[line->length - 1] == '\r')
-        line->data[--line->length] = '\0';
     CLI_TRY(cli_check_utf8(line->data, line->length, name, error));
     return cli_clean_text(line, name, error);
 }

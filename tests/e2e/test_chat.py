@@ -72,6 +72,7 @@ def test_commands(tiny):
         ('"""\n/exit\n\nb\\\n"""\n', "/exit\n\nb\\"),
         ('"""\nleft open\n', "left open"),
         ("\ufeffa\\\r\nb\r\n", "a\nb"),
+        ("a\\\rb\r", "a\nb"),
         ("no line end", "no line end"),
         ("/etc/hosts is what?\n", "/etc/hosts is what?"),
     ],

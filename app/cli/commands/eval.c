@@ -142,12 +142,8 @@ static saker_status score_windows(evaluation *e, saker_prompt *text, saker_token
     return SAKER_OK;
 }
 
-static saker_status check_id(const evaluation *e, size_t index, int64_t id, saker_error *error) {
-    if (id >= 0 && id < e->model.info.vocabulary)
-        return SAKER_OK;
-    return cli_fail(error, SAKER_ERROR_FORMAT,
-                    "%s: the token at index %zu is not an id from 0 to %d", e->input_name, index,
-                    e->model.info.vocabulary - 1);
+static bool is_id(const evaluation *e, saker_token token) {
+    return token >= 0 && token < e->model.info.vocabulary;
 }
 
 static saker_status score_text(evaluation *e, saker_error *error) {
@@ -158,7 +154,10 @@ static saker_status score_text(evaluation *e, saker_error *error) {
     CLI_TRY(find_bos(tokenizer, &bos, error));
     saker_status status = encode_text(e, tokenizer, &text, error);
     for (size_t i = 0; i < text.count && status == SAKER_OK; i++)
-        status = check_id(e, i, text.tokens[i], error);
+        if (!is_id(e, text.tokens[i]))
+            status = cli_fail(error, SAKER_ERROR_FORMAT,
+                              "the tokenizer gives id %d, but the model has only %d tokens",
+                              text.tokens[i], e->model.info.vocabulary);
     if (status == SAKER_OK)
         status = score_windows(e, &text, bos, error);
     saker_prompt_clear(&text);
@@ -194,7 +193,11 @@ static saker_status score_list(evaluation *e, json_object *list, saker_error *er
     for (size_t i = 0; i < count && status == SAKER_OK; i++) {
         json_object *item = json_object_array_get_idx(list, i);
         tokens[i] = json_object_is_type(item, json_type_int) ? json_object_get_int(item) : -1;
-        status = check_id(e, i, tokens[i], error);
+        if (!is_id(e, tokens[i]))
+            status = cli_fail(error, SAKER_ERROR_FORMAT,
+                              "%s: index %zu is not an id, an integer from 0 to %d: %.40s",
+                              e->input_name, i, e->model.info.vocabulary - 1,
+                              json_object_to_json_string(item));
     }
     if (status == SAKER_OK) {
         note_if_untrained(e, count);
