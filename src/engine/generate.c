@@ -64,13 +64,27 @@ static size_t common_prefix(const saker_sequence *sequence, const saker_token *t
     return length;
 }
 
+static bool always(void *user) {
+    (void)user;
+    return true;
+}
+
+/* Rewinds to `length`, or further if the state there was released. Cancelling the replay keeps
+ * tokens that are computed again from counting as reused. */
+static saker_status rewind_without_replay(saker_sequence *sequence, size_t length,
+                                          saker_error *error) {
+    saker_step_options options = {.size = sizeof options, .cancel = always};
+    saker_status status = saker_sequence_rewind(sequence, length, &options, error);
+    return status == SAKER_ERROR_CANCELLED ? SAKER_OK : status;
+}
+
 static saker_status prefill(generator *run, saker_error *error) {
     /* The decoder's copy of the prompt, since the caller's may be the sequence's own tokens. */
     sk_reply reply = sk_decoder_reply(run->decoder);
     /* The last token always runs, for its logits. */
-    size_t done = common_prefix(run->sequence, reply.prompt, reply.prompt_count - 1);
-    SK_TRY(saker_sequence_rewind(run->sequence, done, &run->step_options, error));
-    run->result.reused_tokens = done;
+    size_t common = common_prefix(run->sequence, reply.prompt, reply.prompt_count - 1);
+    SK_TRY(rewind_without_replay(run->sequence, common, error));
+    size_t done = run->result.reused_tokens = saker_sequence_length(run->sequence);
     for (; reply.prompt_count - done > PREFILL_CHUNK; done += PREFILL_CHUNK)
         SK_TRY(append(run, reply.prompt + done, PREFILL_CHUNK, NULL, error));
     return append(run, reply.prompt + done, reply.prompt_count - done, run->logits, error);
