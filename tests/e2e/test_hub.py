@@ -1,0 +1,320 @@
+"""Downloads, against a mock hub, and cross-checked with huggingface_hub."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+
+import pytest
+from huggingface_hub import hf_hub_download, scan_cache_dir, snapshot_download
+from huggingface_hub.utils import WeakFileLock
+from mock_hub import REPO, MockHub, etag
+from support import FIXTURES, SAKER, saker, saker_error, saker_json
+from tokenizers import Tokenizer, models
+
+WEIGHTS = "model.safetensors"
+INDEX = "model.safetensors.index.json"
+FOLDER = "models--" + REPO.replace("/", "--")
+PULL = ["pull", "--model", REPO]
+
+
+def checkpoint(name):
+    """The files of a fixture that a download should bring."""
+    paths = [*(FIXTURES / name).glob("*config.json"), *(FIXTURES / name).glob("model*")]
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")])).to_str()
+    return {path.name: path.read_bytes() for path in paths} | {"tokenizer.json": tokenizer.encode()}
+
+
+FILES = checkpoint("llama-bias")
+UNWANTED = {"README.md": b"# Tiny", "pytorch_model.bin": b"pickle", "other.safetensors": b"x"}
+WEIGHTS_HASH = etag(WEIGHTS, FILES[WEIGHTS])
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return tmp_path / "home" / "hub"
+
+
+@pytest.fixture(autouse=True)
+def hub(cache, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("HF_", "HUGGING")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    with MockHub() as mock:
+        mock.publish(FILES | UNWANTED)
+        monkeypatch.setenv("HF_ENDPOINT", mock.url)
+        monkeypatch.setenv("HF_HOME", str(cache.parent))
+        monkeypatch.setenv("SAKER_CACHE", str(cache.parents[1] / "packed"))
+        yield mock
+
+
+@pytest.fixture
+def no_network():
+    """An environment whose hub refuses connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+
+
+def snapshot(cache, revision="main"):
+    """The cached files, as huggingface_hub finds them."""
+    found = scan_cache_dir(cache)
+    assert not found.warnings
+    (repo,) = found.repos
+    return {file.file_name: file.file_path.read_bytes() for file in repo.refs[revision].files}
+
+
+def python_options(hub, cache):
+    return {"endpoint": hub.url, "cache_dir": cache, "token": False}
+
+
+def use_weights(**options):
+    return saker("bench", "--model", REPO, "--prompt-tokens", 2, "--gen-tokens", 2, **options)
+
+
+def start_pull():
+    return subprocess.Popen([SAKER, *PULL], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def wait_for_lock_notice(process):
+    assert any(b"another process" in line for line in process.stderr)
+
+
+def leave_partial_file(cache, data):
+    (cache / FOLDER / "blobs").mkdir(parents=True)
+    (cache / FOLDER / "blobs" / f"{WEIGHTS_HASH}.incomplete").write_bytes(data)
+
+
+def test_python_reuses_what_saker_pulled(hub, cache):
+    saker(*PULL)
+    assert snapshot(cache) == FILES
+    snapshot_download(REPO, **python_options(hub, cache))
+    assert snapshot(cache) == FILES | UNWANTED
+    assert [len(hub.downloads(name)) for name in FILES] == [1] * len(FILES)
+
+
+def test_saker_reuses_what_python_pulled(hub, cache):
+    snapshot_download(REPO, **python_options(hub, cache))
+    hub.requests.clear()
+    use_weights()
+    assert hub.requests == []
+
+
+def test_files_are_fetched_when_first_needed(hub, cache):
+    assert saker_json("tokenize", "--model", REPO, stdin="abb")["ids"] == [2, 1]
+    assert set(snapshot(cache)) == set(FILES) - {WEIGHTS}
+    hub.publish(FILES | {"config.json": b"a later commit"})
+    use_weights()
+    assert snapshot(cache) == FILES
+    hub.requests.clear()
+    use_weights()
+    assert hub.requests == []
+
+
+def test_shards_are_those_of_the_index(hub, cache):
+    files = checkpoint("llama")
+    hub.publish(files | UNWANTED)
+    saker(*PULL)
+    assert snapshot(cache) == files
+    next((cache / FOLDER).glob("snapshots/*/model-00002*")).unlink()
+    assert "HF_HUB_OFFLINE" in saker_error(*PULL, env={"HF_HUB_OFFLINE": "1"})
+    use_weights()
+    assert snapshot(cache) == files
+
+
+def test_a_snapshot_of_unknown_completeness_is_checked_once(hub, cache, no_network):
+    for name in set(FILES) - {"generation_config.json"}:
+        hf_hub_download(REPO, name, **python_options(hub, cache))
+    assert "without generation_config.json" in use_weights(env=no_network).stderr
+    use_weights()
+    assert snapshot(cache) == FILES
+    assert "without" not in use_weights(env=no_network).stderr
+
+
+def test_pull_refreshes_and_keeps_unchanged_blobs(hub, cache):
+    saker(*PULL)
+    newer = FILES | {"chat_template.jinja": b"{{ messages }}"}
+    hub.publish(newer)
+    hub.faults["chat_template.jinja"] = [404]
+    assert "404" in saker_error(*PULL)
+    assert snapshot(cache) == FILES
+    saker(*PULL)
+    assert snapshot(cache) == newer
+    assert len(hub.downloads(WEIGHTS)) == 1
+
+
+def test_pull_repairs_a_cut_off_file(cache):
+    saker(*PULL)
+    os.truncate(cache / FOLDER / "blobs" / WEIGHTS_HASH, 100)
+    saker(*PULL)
+    assert snapshot(cache) == FILES
+
+
+def test_revisions(hub, cache):
+    other = FILES | {"generation_config.json": b"{}"}
+    commit = hub.publish(other, "refs/pr/1")
+    saker("pull", "--model", f"{REPO}@refs/pr/1")
+    assert snapshot(cache, "refs/pr/1") == other
+    hub.requests.clear()
+    saker("tokenize", "--model", f"{REPO}@{commit}", stdin="a")
+    assert hub.requests == []
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [
+        ("HF_HUB_CACHE", "."),
+        ("XDG_CACHE_HOME", "huggingface/hub"),
+        ("HOME", ".cache/huggingface/hub"),
+    ],
+)
+def test_cache_location(tmp_path, variable, below):
+    saker(
+        *PULL, env={"HF_HOME": "", "XDG_CACHE_HOME": "", "HOME": tmp_path / "x", variable: tmp_path}
+    )
+    assert snapshot(tmp_path / below) == FILES
+
+
+@pytest.mark.parametrize(
+    "faults", [[503, 429], ["cut", "cut"], ["cut", "no ranges"], ["stall"], ["corrupt"]], ids=str
+)
+def test_passing_faults_are_overcome(hub, cache, faults):
+    hub.faults[WEIGHTS] = list(faults)
+    saker(*PULL, env={"HF_HUB_DOWNLOAD_TIMEOUT": 1 if "stall" in faults else 60})
+    assert snapshot(cache) == FILES
+    assert hub.faults[WEIGHTS] == []
+    if faults[0] in ("cut", "stall"):
+        assert hub.downloads(WEIGHTS)[1].range == f"bytes={len(FILES[WEIGHTS]) // 2}-"
+
+
+@pytest.mark.parametrize(
+    ("partial", "ranges"),
+    [
+        (FILES[WEIGHTS][:1000], ["bytes=1000-"]),
+        (FILES[WEIGHTS], []),
+        (FILES[WEIGHTS] + b"more", [None]),
+        (b"wrong", ["bytes=5-", None]),
+    ],
+    ids=["part", "whole", "too long", "wrong"],
+)
+def test_a_partial_file_is_resumed(hub, cache, partial, ranges):
+    leave_partial_file(cache, partial)
+    saker(*PULL)
+    assert snapshot(cache) == FILES
+    assert [request.range for request in hub.downloads(WEIGHTS)] == ranges
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json"])
+@pytest.mark.parametrize(("fault", "words"), [("corrupt", "checksum"), ("too long", "longer")])
+def test_damaged_content_is_never_used(hub, cache, name, fault, words):
+    hub.faults[name] = [fault] * 2
+    line = saker_error(*PULL)
+    assert name in line
+    assert words in line
+    assert not (cache / FOLDER / "blobs" / etag(name, FILES[name])).exists()
+    assert not (cache / FOLDER / "refs").exists()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_pull_is_finished_by_the_next(hub, cache, ending):
+    hub.faults[WEIGHTS] = ["stall"]
+    with start_pull() as process:
+        assert hub.stalled.wait(60)
+        process.send_signal(ending)
+        assert process.wait(60) != 0
+    assert not list(cache.glob(f"*/snapshots/*/{WEIGHTS}"))
+    saker(*PULL)
+    assert snapshot(cache) == FILES
+
+
+def test_two_processes_download_once(hub, cache):
+    hub.faults[WEIGHTS] = ["stall"]
+    with start_pull() as first:
+        assert hub.stalled.wait(60)
+        with start_pull() as second:
+            wait_for_lock_notice(second)
+            hub.released.set()
+            assert (first.wait(60), second.wait(60)) == (0, 0)
+    assert snapshot(cache) == FILES
+    assert len(hub.downloads(WEIGHTS)) == 1
+
+
+def test_the_lock_of_huggingface_hub_is_respected(hub, cache):
+    (cache / ".locks" / FOLDER).mkdir(parents=True)
+    with WeakFileLock(cache / ".locks" / FOLDER / f"{WEIGHTS_HASH}.lock"):
+        process = start_pull()
+        wait_for_lock_notice(process)
+        assert hub.downloads(WEIGHTS) == []
+    process.communicate(timeout=60)
+    assert snapshot(cache) == FILES
+
+
+def test_a_gated_repo_needs_the_token_and_storage_never_sees_it(hub, cache):
+    hub.token = "hf_example"
+    assert all(words in saker_error(*PULL) for words in ["gated", "set HF_TOKEN"])
+    assert "has access" in saker_error(*PULL, env={"HF_TOKEN": "hf_wrong"})
+    assert "one word" in saker_error(*PULL, env={"HF_TOKEN": "hf_example\nsecond line"})
+    assert not cache.exists()
+    hub.requests.clear()
+    saker(*PULL, env={"HF_TOKEN": hub.token})
+    shutil.rmtree(cache)
+    (cache.parent / "token").write_text(hub.token + "\n")
+    saker(*PULL)
+    assert snapshot(cache) == FILES
+    seen = {(request.to_storage, request.authorization) for request in hub.requests}
+    assert seen == {(False, "Bearer hf_example"), (True, None)}
+
+
+def test_refusals_are_explained(hub, cache, no_network):
+    assert "test-org/other was not found" in saker_error("pull", "--model", "test-org/other")
+    assert "no revision 'v9'" in saker_error("pull", "--model", f"{REPO}@v9")
+    assert "cannot reach" in saker_error(*PULL, env=no_network)
+    assert "HF_ENDPOINT" in saker_error(*PULL, env={"HF_ENDPOINT": "127.0.0.1"})
+    hub.publish(UNWANTED | {"config.json": b"{}"})
+    assert "no safetensors" in saker_error(*PULL)
+    hub.publish({WEIGHTS: b"x"})
+    assert "no config.json" in saker_error(*PULL)
+    hub.requests.clear()
+    assert "HF_HUB_OFFLINE" in saker_error(*PULL, env={"HF_HUB_OFFLINE": "True"})
+    assert hub.requests == []
+    assert not cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("headers", "words"),
+    [
+        ({"X-Linked-Size": 10**15}, "disk space"),
+        ({"X-Linked-Etag": '"../../outside"'}, "checksum"),
+        ({"Location": f"/{REPO}/resolve/main/config.json"}, "redirects"),
+        ({"Location": "file:no-such-file"}, "not https"),
+    ],
+)
+def test_unusable_redirects_are_refused(hub, tmp_path, headers, words):
+    hub.headers = headers
+    assert words in saker_error(*PULL)
+    assert not list(tmp_path.rglob("outside*"))
+
+
+def test_names_from_the_server_stay_inside_the_cache(hub, tmp_path):
+    index = json.dumps({"weight_map": {"w": "../../../../outside"}}).encode()
+    hub.publish({"config.json": b"{}", INDEX: index})
+    assert "same folder" in saker_error(*PULL)
+    hub.commits["../../../outside"] = FILES
+    hub.refs["main"] = "../../../outside"
+    assert "no commit" in saker_error(*PULL)
+    assert not list(tmp_path.rglob("outside*"))
+
+
+def test_list_and_remove(cache, tmp_path):
+    assert REPO not in saker("list").stdout
+    saker(*PULL)
+    assert REPO in saker("list").stdout
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes").write_text("kept")
+    (cache / FOLDER / "link").symlink_to(tmp_path / "mine")
+    saker("rm", "--model", REPO)
+    assert not scan_cache_dir(cache).repos
+    assert (tmp_path / "mine" / "notes").read_text() == "kept"
+    assert REPO in saker_error("rm", "--model", REPO)
