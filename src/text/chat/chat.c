@@ -49,7 +49,9 @@ static bool mentions(sk_bytes source, const char *word) {
 static void compile(sk_chat_template *target, sk_bytes source, const char *path) {
     sk_template_free(target->compiled);
     *target = (sk_chat_template){.path = path};
-    if (sk_template_compile(source, &target->compiled, &target->problem) == SAKER_OK)
+    if (!source.size)
+        sk_error_set(&target->problem, SAKER_ERROR_FORMAT, "it is empty");
+    else if (sk_template_compile(source, &target->compiled, &target->problem) == SAKER_OK)
         target->has_thinking = mentions(source, "<think>") || mentions(source, "</think>") ||
                                mentions(source, "thinking") || mentions(source, "reasoning_");
 }
@@ -117,10 +119,19 @@ static saker_status copy_special_tokens(const sk_chat *chat, json_object *variab
     return SAKER_OK;
 }
 
-static saker_status render(const sk_chat *chat, json_object *conversation, json_object *variables,
-                           sk_rendered *rendered, saker_error *error) {
+static saker_status read_variables(const sk_chat *chat, sk_bytes conversation,
+                                   sk_argument_form *form, json_object *variables,
+                                   saker_error *error) {
     SK_TRY(copy_special_tokens(chat, variables, error));
-    SK_TRY(sk_conversation_read(conversation, variables, error));
+    json_object *parsed;
+    SK_TRY(sk_json_parse(conversation, "the conversation", &parsed, error));
+    saker_status status = sk_conversation_read(parsed, form, variables, error);
+    json_object_put(parsed);
+    return status;
+}
+
+static saker_status apply_template(const sk_chat *chat, json_object *variables,
+                                   sk_rendered *rendered, saker_error *error) {
     const sk_chat_template *chosen = sk_chat_choose(chat, sk_json_get(variables, "tools"));
     if (!chosen->path)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
@@ -132,14 +143,28 @@ static saker_status render(const sk_chat *chat, json_object *conversation, json_
     return sk_error_context(status, error, "the chat template in %s", chosen->path);
 }
 
+/* Sets `*applied` if the conversation was sound. */
+static saker_status render(const sk_chat *chat, sk_bytes conversation, sk_argument_form *form,
+                           bool *applied, sk_rendered *rendered, saker_error *error) {
+    json_object *variables = json_object_new_object();
+    saker_status status = variables ? read_variables(chat, conversation, form, variables, error)
+                                    : sk_fail_memory(error);
+    *applied = status == SAKER_OK;
+    if (*applied)
+        status = apply_template(chat, variables, rendered, error);
+    json_object_put(variables);
+    return status;
+}
+
 saker_status sk_chat_render(const sk_chat *chat, sk_bytes conversation, sk_rendered *rendered,
                             saker_error *error) {
-    json_object *parsed;
-    SK_TRY(sk_json_parse(conversation, "the conversation", &parsed, error));
-    json_object *variables = json_object_new_object();
-    saker_status status =
-        variables ? render(chat, parsed, variables, rendered, error) : sk_fail_memory(error);
-    json_object_put(variables);
-    json_object_put(parsed);
-    return status;
+    sk_argument_form form = {0};
+    bool applied;
+    saker_status status = render(chat, conversation, &form, &applied, rendered, error);
+    if (status != SAKER_ERROR_FORMAT || !applied || !form.found_text)
+        return status;
+    /* A few templates, such as DeepSeek's, add `arguments` to a string and so fail on an object. */
+    form.keep_text = true;
+    return render(chat, conversation, &form, &applied, rendered, NULL) == SAKER_OK ? SAKER_OK
+                                                                                   : status;
 }

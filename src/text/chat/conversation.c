@@ -1,6 +1,5 @@
 #include "text/chat/conversation.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/number.h"
@@ -106,8 +105,8 @@ static saker_status read_content(json_object *message, saker_error *error) {
     return status;
 }
 
-static saker_status read_tool_call(json_object *call, void *unused, saker_error *error) {
-    (void)unused;
+static saker_status read_tool_call(json_object *call, void *context, saker_error *error) {
+    sk_argument_form *form = context;
     json_object *function = sk_json_get(call, "function");
     function = function ? function : call;
     SK_TRY(expect(function, "function", json_type_object, error));
@@ -118,6 +117,9 @@ static saker_status read_tool_call(json_object *call, void *unused, saker_error 
     if (arguments && !json_object_is_type(arguments, json_type_string))
         return sk_fail(error, SAKER_ERROR_FORMAT,
                        "\"arguments\" must be an object, or a string that holds one");
+    form->found_text |= arguments != NULL;
+    if (arguments && form->keep_text)
+        return SAKER_OK;
     json_object *parsed;
     if (arguments && sk_json_bytes(arguments).size)
         SK_TRY(sk_json_parse(sk_json_bytes(arguments), "\"arguments\"", &parsed, error));
@@ -138,15 +140,14 @@ static saker_status read_reasoning(json_object *message, saker_error *error) {
     return SAKER_OK;
 }
 
-static saker_status read_message(json_object *message, void *unused, saker_error *error) {
-    (void)unused;
+static saker_status read_message(json_object *message, void *form, saker_error *error) {
     json_object_object_foreach(message, key, member) {
         if (!member)
             json_object_object_del(message, key);
     }
     SK_TRY(read_role(message, error));
     SK_TRY(read_content(message, error));
-    SK_TRY(each_object(message, "tool_calls", read_tool_call, NULL, error));
+    SK_TRY(each_object(message, "tool_calls", read_tool_call, form, error));
     return read_reasoning(message, error);
 }
 
@@ -165,13 +166,13 @@ static saker_status read_keyword_arguments(json_object *conversation, json_objec
     return SAKER_OK;
 }
 
-saker_status sk_conversation_read(json_object *conversation, json_object *variables,
-                                  saker_error *error) {
+saker_status sk_conversation_read(json_object *conversation, sk_argument_form *form,
+                                  json_object *variables, saker_error *error) {
     json_object *messages = sk_json_get(conversation, "messages");
     SK_TRY(expect(messages, "messages", json_type_array, error));
     if (!json_object_array_length(messages))
         return sk_fail(error, SAKER_ERROR_FORMAT, "\"messages\" must not be empty");
-    SK_TRY(each_object(conversation, "messages", read_message, NULL, error));
+    SK_TRY(each_object(conversation, "messages", read_message, form, error));
     SK_TRY(put_shared(variables, "messages", messages, error));
 
     SK_TRY(each_object(conversation, "tools", NULL, NULL, error));

@@ -4,10 +4,16 @@
 
 #include "base/json.h"
 
+/* What becomes of the `arguments` of tool calls that are given as JSON text. */
+typedef struct sk_argument_form {
+    bool keep_text;  /* otherwise they become objects */
+    bool found_text; /* set by sk_conversation_read */
+} sk_argument_form;
+
 /* Checks `conversation`, puts it into the form that templates expect, and adds `messages`, `tools`,
  * `documents`, `add_generation_prompt` and the template's keyword arguments to `variables`. */
-saker_status sk_conversation_read(json_object *conversation, json_object *variables,
-                                  saker_error *error);
+saker_status sk_conversation_read(json_object *conversation, sk_argument_form *form,
+                                  json_object *variables, saker_error *error);
 
 /* Sets a member, taking over `value`, which is NULL if it could not be allocated. */
 saker_status sk_json_put(json_object *object, const char *key, json_object *value,

@@ -32,6 +32,9 @@ const sk_builtin *sk_find_method(sk_value object, const sk_string *name) {
     case SK_LIST:
     case SK_TUPLE: return find(sk_list_methods, name);
     case SK_DICT: return find(sk_dict_methods, name);
+    case SK_METHOD:
+        return strcmp(object.method->builtin->name, "dict") == 0 ? find(sk_dict_class_methods, name)
+                                                                 : NULL;
     case SK_LOOP: return find(sk_loop_methods, name);
     default: return NULL;
     }

@@ -36,7 +36,7 @@ typedef struct sk_method {
 /* Each table ends with {0}. */
 extern const sk_builtin sk_global_functions[], sk_tests[], sk_text_filters[], sk_sequence_filters[],
     sk_string_methods[], sk_letter_methods[], sk_format_methods[], sk_list_methods[],
-    sk_dict_methods[], sk_loop_methods[];
+    sk_dict_methods[], sk_dict_class_methods[], sk_loop_methods[];
 
 /* Each returns NULL for an unknown name. */
 const sk_builtin *sk_find_global(const sk_string *name);

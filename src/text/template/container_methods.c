@@ -52,6 +52,20 @@ static sk_value view(sk_run *run, const sk_call *call) {
     return (sk_value){SK_VIEW, (sk_variant)call->mode, .list = list};
 }
 
+static sk_value from_keys(sk_run *run, const sk_call *call) {
+    const sk_list *keys = sk_value_iterate(run, call->at[0]);
+    sk_value value = call->at[1].kind == SK_ABSENT ? sk_none() : call->at[1];
+    sk_dict *dict = sk_dict_new(run);
+    for (size_t i = 0; i < keys->count; i++)
+        sk_dict_set(run, dict, sk_list_at(keys, i), value);
+    return sk_mapping_of(SK_DICT, dict);
+}
+
+const sk_builtin sk_dict_class_methods[] = {
+    {"fromkeys", from_keys, "iterable value?", 0},
+    {0},
+};
+
 const sk_builtin sk_dict_methods[] = {
     {"copy", copy, "", 0},
     {"get", get, "key default?", 0},

@@ -1,6 +1,8 @@
 /* Lists and dicts. */
 #include "text/template/value.h"
 
+#include <string.h>
+
 #include "base/hash.h"
 #include "base/number.h"
 

@@ -59,7 +59,8 @@ static size_t bind_parameters(sk_scope *scope, const sk_node *definition,
             value = sk_dict_get(scope->run, arguments->keywords, sk_text(parameter->name));
         if (value.kind == SK_ABSENT) {
             /* A default sees the parameter itself as undefined, not an outer variable. */
-            sk_scope_set(scope, parameter->name, value = sk_undefined(parameter->name));
+            value = sk_undefined(parameter->name);
+            sk_scope_set(scope, parameter->name, value);
             if (parameter->right)
                 value = sk_evaluate(scope, parameter->right);
         }
@@ -81,8 +82,8 @@ sk_value sk_macro_call(const macro *called, const sk_arguments *arguments) {
             sk_list_add(run, others, sk_list_at(&arguments->positional, i));
         sk_scope_set(scope, scope->program->varargs, sk_sequence_of(SK_TUPLE, others));
     } else if (arguments->positional.count > count) {
-        sk_run_fail(run, "the macro '%.*s' takes at most %zu arguments",
-                    SK_SHOWN(*definition->name), count);
+        sk_run_fail(run, "the macro '%.*s' takes %zu arguments, not %zu",
+                    SK_SHOWN(*definition->name), count, arguments->positional.count);
     }
     sk_value text = sk_execute_to_text(scope, definition->body);
     sk_scope_close(scope);

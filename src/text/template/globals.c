@@ -2,6 +2,7 @@
 #include "text/template/builtin.h"
 
 #include <locale.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #ifdef __APPLE__
@@ -68,24 +69,39 @@ static sk_value raise_exception(sk_run *run, const sk_call *call) {
                 (int)message->size, message->data);
 }
 
+/* Python fills in the microseconds itself, and its local time has no zone. The result ends with two
+ * spaces, which tell an empty time from one that did not fit, and then a NUL. */
+static const sk_string *format_for_strftime(sk_run *run, const sk_string *format,
+                                            long nanoseconds) {
+    char microseconds[24];
+    snprintf(microseconds, sizeof microseconds, "%06ld", nanoseconds / 1000);
+    sk_builder out = {.run = run};
+    for (size_t begin = 0, end; begin < format->size; begin = end) {
+        end = begin + (format->data[begin] == '%' && begin + 1 < format->size ? 2 : 1);
+        int conversion = end - begin == 2 ? format->data[begin + 1] : 0;
+        if (conversion == 'f')
+            sk_builder_add_text(&out, microseconds);
+        else if (conversion != 'z' && conversion != 'Z')
+            sk_builder_add_part(&out, format, begin, end);
+    }
+    sk_builder_add_bytes(&out, (sk_bytes){"  ", 3}, false);
+    return sk_builder_finish(&out);
+}
+
 /* In English, as Python writes it unless its program asks for a locale. */
 static sk_value strftime_now(sk_run *run, const sk_call *call) {
     enum { WIDEST_EXPANSION = 16 };
     const sk_string *given = sk_value_string(run, call->at[0]);
-    /* Two last spaces tell an empty result from one that did not fit. */
-    char *format = sk_run_alloc(run, given->size + 3, 1);
-    memcpy(format, given->data, given->size);
-    memset(format + given->size, ' ', 2);
-    size_t capacity = (given->size + 3) * WIDEST_EXPANSION;
-    char *text = sk_run_alloc(run, capacity, 1);
-    time_t seconds = time(NULL);
+    struct timespec instant;
     struct tm now;
-    if (!localtime_r(&seconds, &now))
+    if (clock_gettime(CLOCK_REALTIME, &instant) != 0 || !localtime_r(&instant.tv_sec, &now))
         sk_run_fail(run, "the local time is unknown");
+    const sk_string *format = format_for_strftime(run, given, instant.tv_nsec);
+    char *text = sk_run_alloc(run, format->size, WIDEST_EXPANSION);
     locale_t english = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!english)
         sk_run_stop(run, SAKER_ERROR_MEMORY, "out of memory");
-    size_t size = strftime_l(text, capacity, format, &now, english);
+    size_t size = strftime_l(text, format->size * WIDEST_EXPANSION, format->data, &now, english);
     freelocale(english);
     if (size < 2 || sk_utf8_valid_prefix(text, size) < size ||
         memcmp(text + size - 2, "  ", 2) != 0)
