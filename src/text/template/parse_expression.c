@@ -39,7 +39,7 @@ static sk_node *parse_pair(sk_parser *parser) {
 
 static sk_node *parse_items(sk_parser *parser, sk_node *node, sk_parse_fn *parse_item,
                             const char *close) {
-    for (sk_node **end = &node->items; sk_parser_more_items(parser, close, !node->items);)
+    for (sk_node **end = &node->items; sk_parser_more_items(parser, close, end == &node->items);)
         end = sk_node_link(end, parse_item(parser));
     return node;
 }

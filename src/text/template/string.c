@@ -200,7 +200,9 @@ static bool *extend(sk_builder *builder, sk_bytes bytes) {
             memcpy(data, builder->data, used);
             memcpy(data + capacity, builder->literal, used);
         }
-        *builder = (sk_builder){builder->run, data, (bool *)(data + capacity), used, capacity};
+        builder->data = data;
+        builder->literal = (bool *)(data + capacity);
+        builder->capacity = capacity;
     }
     memcpy(builder->data + used, bytes.data, bytes.size);
     builder->size += bytes.size;
