@@ -5,9 +5,8 @@ import json
 import random
 
 import pytest
-from transformers import AutoTokenizer
-
 from test_templates import midday, mutate, render_all  # noqa: F401 (an automatic fixture)
+from transformers import AutoTokenizer
 
 
 def tool(name, properties, required):

@@ -8,9 +8,8 @@ import subprocess
 import time
 
 import pytest
-from transformers.utils.chat_template_utils import _compile_jinja_template
-
 from support import BUILD, FIXTURES
+from transformers.utils.chat_template_utils import _compile_jinja_template
 
 VARIABLES = {
     "messages": [
@@ -87,12 +86,13 @@ def midday(monkeypatch):
     time.tzset()
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 def test_constructs():
     assert differences([(template, VARIABLES) for template in constructs()]) == []
 
 
 def test_operators():
-    operators = "+ - * / // ~ == != < <= > >= in and or".split()
+    operators = ["+", "-", "*", "/", "//", "~", "==", "!=", "<", "<=", ">", ">=", "in", "and", "or"]
     expressions = [f"a {operator} b" for operator in operators] + ["a[b]", "-a", "+a", "not a"]
     assert differences(crossed(expressions, a=[*VALUES, MISSING], b=[*VALUES, MISSING])) == []
     numbers = [0, 1, -1, 7, -3, 2.0, -4.0, True]
