@@ -53,9 +53,10 @@ static saker_status read_type(const json_object *entry, const char *key, sk_type
 }
 
 static saker_status read_encoding(json_object *entry, sk_encoding *encoding, saker_error *error) {
-    static const char *const fields[] = {"bits",          "group",   "scale_type", "bias",
-                                         "column_scales", "rotated", NULL};
-    int64_t bits = 0, group = 0;
+    static const char *const fields[] = {"bits",     "group",         "scale_type",
+                                         "bias",     "column_scales", "rotated",
+                                         "subgroup", "codebook",      NULL};
+    int64_t bits = 0, group = 0, subgroup = 0;
     SK_TRY(check_fields(entry, fields, error));
     SK_TRY(sk_json_int(entry, "bits", 0, INT32_MAX, &bits, error));
     SK_TRY(sk_json_int(entry, "group", 0, INT32_MAX, &group, error));
@@ -63,10 +64,12 @@ static saker_status read_encoding(json_object *entry, sk_encoding *encoding, sak
     SK_TRY(sk_json_bool(entry, "bias", &encoding->has_bias, error));
     SK_TRY(sk_json_bool(entry, "column_scales", &encoding->has_column_scales, error));
     SK_TRY(sk_json_bool(entry, "rotated", &encoding->rotated, error));
+    SK_TRY(sk_json_int(entry, "subgroup", 0, INT32_MAX, &subgroup, error));
+    SK_TRY(sk_json_bool(entry, "codebook", &encoding->has_codebook, error));
+    encoding->subgroup = (int)subgroup;
     encoding->bits = (int)bits;
     encoding->group = (int)group;
-    if (!sk_bits_supported(encoding->bits) || (group != 32 && group != 64) ||
-        !sk_type_is_float(encoding->scale_type))
+    if (sk_layout_index(encoding) < 0 || !sk_type_is_float(encoding->scale_type))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "unknown encoding of %d bits in groups of %d with %s scales" NEWER,
                        encoding->bits, encoding->group, sk_packed_type_name(encoding->scale_type));

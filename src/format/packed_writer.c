@@ -75,11 +75,15 @@ saker_status sk_packed_create(const char *path, const char *source, const char *
 /* What is false is left out, so that a release from before a field reads files that do not use
  * it. */
 static void append_encoding(sk_buffer *json, const sk_encoding *encoding) {
-    sk_buffer_printf(json, ",\"encoding\":{\"bits\":%d,\"group\":%d,\"scale_type\":\"%s\"%s%s%s}",
+    sk_buffer_printf(json, ",\"encoding\":{\"bits\":%d,\"group\":%d,\"scale_type\":\"%s\"%s%s%s%s",
                      encoding->bits, encoding->group, sk_packed_type_name(encoding->scale_type),
                      encoding->has_bias ? ",\"bias\":true" : "",
                      encoding->has_column_scales ? ",\"column_scales\":true" : "",
-                     encoding->rotated ? ",\"rotated\":true" : "");
+                     encoding->rotated ? ",\"rotated\":true" : "",
+                     encoding->has_codebook ? ",\"codebook\":true" : "");
+    if (encoding->subgroup)
+        sk_buffer_printf(json, ",\"subgroup\":%d", encoding->subgroup);
+    sk_buffer_append_text(json, "}");
 }
 
 saker_status sk_packed_add_tensor(sk_packed_writer *writer, const sk_tensor *tensor,

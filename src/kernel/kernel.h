@@ -19,7 +19,7 @@ enum {
 typedef struct sk_input_block {
     int8_t codes[SK_MAX_GROUP]; /* within +-127 */
     float scale;
-    float total;       /* scale x the sum of the codes */
+    float totals[SK_MAX_SUBGROUPS]; /* with biases: scale x the sum of each subgroup's codes */
     int32_t starts[4]; /* private to an instruction set: where its accumulators start */
 } sk_input_block;
 
@@ -41,7 +41,7 @@ typedef struct sk_gemm {
     const void *b;  /* [k][b_stride] */
     float *c;       /* [m][c_stride] */
     size_t a_stride, b_stride, c_stride;
-    sk_type b_type; /* F32 or F16 */
+    sk_type b_type; /* F32, F16 or I8 */
     bool accumulate;
 } sk_gemm;
 
@@ -66,6 +66,8 @@ typedef struct sk_kernels {
     void (*blend)(float *x, float x_factor, const float *y, float y_factor, size_t size);
     void (*swiglu)(float *out, const float *gate, const float *up, size_t size);
     void (*to_f16)(uint16_t *out, const float *x, size_t size);
+    /* Returns the scale of the codes, which is finite. The size is a multiple of SK_MAX_GROUP. */
+    float (*to_i8)(int8_t *out, const float *x, size_t size);
 
     /* Replaces x by exp(x - max x) and returns their sum. Some x is finite; -inf gives 0. */
     float (*exponentiate)(float *x, size_t size, float *max);

@@ -16,6 +16,11 @@ void sk_read_floats(float *out, const void *data, sk_type type, size_t first, si
         memcpy(out, bytes, count * sizeof *out);
         return;
     }
+    if (type == SK_TYPE_I8) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = (int8_t)bytes[i];
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         uint16_t half;
         memcpy(&half, bytes + i * sizeof half, sizeof half);
@@ -61,10 +66,17 @@ void sk_read_group(const sk_matrix *matrix, size_t row, size_t column, sk_row_gr
     const sk_encoding encoding = matrix->encoding;
     const char *header = (const char *)matrix->data + sk_group_offset(matrix, row, column);
     size_t lane = row % SK_PANEL_ROWS;
-    sk_read_floats(&group->scale, header, encoding.scale_type, lane, 1);
-    group->bias = 0;
+    const char *scales = (const char *)matrix->data + sk_scales_offset(matrix, row, column);
+    *group = (sk_row_group){.subscales = {1}, .subbiases = {1}};
+    sk_read_floats(&group->scale, scales, encoding.scale_type, lane, 1);
     if (encoding.has_bias)
-        sk_read_floats(&group->bias, header, encoding.scale_type, SK_PANEL_ROWS + lane, 1);
+        sk_read_floats(&group->bias, scales, encoding.scale_type, SK_PANEL_ROWS + lane, 1);
+    for (size_t i = 0, count = (size_t)sk_subgroup_count(&encoding); encoding.subgroup && i < count;
+         i++) {
+        group->subscales[i] = (int8_t)header[i * SK_PANEL_ROWS + lane];
+        if (encoding.has_bias)
+            group->subbiases[i] = (int8_t)header[(count + i) * SK_PANEL_ROWS + lane];
+    }
     for (int slice = 0; slice < encoding.group / 4; slice++) {
         uint32_t codes = 0;
         for (int plane = 0; plane < plane_count(&encoding); plane++) {
@@ -79,9 +91,16 @@ void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk
     const sk_encoding encoding = matrix->encoding;
     char *header = (char *)matrix->data + sk_group_offset(matrix, row, column);
     size_t lane = row % SK_PANEL_ROWS;
-    write_float(header, encoding.scale_type, lane, group->scale);
+    char *scales = (char *)matrix->data + sk_scales_offset(matrix, row, column);
+    write_float(scales, encoding.scale_type, lane, group->scale);
     if (encoding.has_bias)
-        write_float(header, encoding.scale_type, SK_PANEL_ROWS + lane, group->bias);
+        write_float(scales, encoding.scale_type, SK_PANEL_ROWS + lane, group->bias);
+    for (size_t i = 0, count = (size_t)sk_subgroup_count(&encoding); encoding.subgroup && i < count;
+         i++) {
+        header[i * SK_PANEL_ROWS + lane] = (char)group->subscales[i];
+        if (encoding.has_bias)
+            header[(count + i) * SK_PANEL_ROWS + lane] = (char)group->subbiases[i];
+    }
     for (int slice = 0; slice < encoding.group / 4; slice++) {
         uint32_t codes = load_word(group->codes + slice * 4);
         for (int plane = 0; plane < plane_count(&encoding); plane++) {
@@ -94,10 +113,15 @@ void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk
 }
 
 void sk_group_weights(const sk_encoding *encoding, const sk_row_group *group, float *weights) {
-    int zero = sk_zero_code(encoding->bits);
-    for (int i = 0; i < encoding->group; i++)
-        weights[i] = encoding->has_bias ? fmaf(group->scale, group->codes[i], group->bias)
-                                        : group->scale * (float)(group->codes[i] - zero);
+    int count = sk_subgroup_count(encoding), size = encoding->group / count;
+    for (int part = 0; part < count; part++) {
+        float scale = group->scale * (float)group->subscales[part];
+        float bias = group->bias * (float)group->subbiases[part];
+        for (int i = part * size; i < (part + 1) * size; i++)
+            weights[i] = encoding->has_bias
+                             ? fmaf(scale, group->codes[i], bias)
+                             : scale * (float)sk_code_level(encoding, group->codes[i]);
+    }
 }
 
 void sk_hadamard(float *values, size_t size) {

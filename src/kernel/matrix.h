@@ -1,7 +1,7 @@
 /* Weight matrices, and where the bits of a packed one lie.
  *
- * A panel's group is a header (16 scales, then 16 biases if any) and one or two units of 32
- * columns. A unit is 8 slices; a slice is 4 columns of the 16 rows, as 64 bytes in row order, so
+ * After its header, a panel's group is one or two units of 32 columns.
+ * A unit is 8 slices; a slice is 4 columns of the 16 rows, as 64 bytes in row order, so
  * that a vector's 32-bit lanes are output rows and no sum runs across lanes. A code's bits are
  * spread over one or two planes of 8, 4, 2 or 1 bits, and each 64 bytes of a plane hold as many
  * slices as fit, the first in the lowest bits. */
@@ -12,7 +12,13 @@
 
 #include "format/encoding.h"
 
-enum { SK_MAX_GROUP = 64, SK_UNIT_COLUMNS = 32, SK_UNIT_SLICES = 8, SK_SLICE_BYTES = 64 };
+enum {
+    SK_MAX_GROUP = 64,
+    SK_MAX_SUBGROUPS = 4,
+    SK_UNIT_COLUMNS = 32,
+    SK_UNIT_SLICES = 8,
+    SK_SLICE_BYTES = 64
+};
 
 typedef struct sk_matrix {
     size_t rows, columns; /* outputs and inputs */
@@ -31,11 +37,26 @@ static inline int sk_zero_code(int bits) {
     return 1 << (bits - 1);
 }
 
+/* The integer that a code stands for in the kernels' sums. */
+static inline int sk_code_level(const sk_encoding *encoding, int code) {
+    return encoding->has_codebook ? sk_codebook[code] : code - sk_zero_code(encoding->bits);
+}
+
 /* The header of the group that holds `column`, in the panel that holds `row`. */
 static inline size_t sk_group_offset(const sk_matrix *matrix, size_t row, size_t column) {
     const sk_encoding *encoding = &matrix->encoding;
     return row / SK_PANEL_ROWS * sk_panel_bytes(encoding, matrix->columns) +
+           sk_panel_header_bytes(encoding, matrix->columns) +
            column / (size_t)encoding->group * sk_group_bytes(encoding);
+}
+
+/* That group's scales and biases. */
+static inline size_t sk_scales_offset(const sk_matrix *matrix, size_t row, size_t column) {
+    const sk_encoding *encoding = &matrix->encoding;
+    if (!encoding->subgroup)
+        return sk_group_offset(matrix, row, column);
+    return row / SK_PANEL_ROWS * sk_panel_bytes(encoding, matrix->columns) +
+           column / SK_MAX_GROUP / SK_SUPER_GROUPS * sk_scales_bytes(encoding);
 }
 
 /* [columns, rounded up to a group], or NULL. */
@@ -48,18 +69,21 @@ static inline const float *sk_column_scales(const sk_matrix *matrix) {
 
 size_t sk_matrix_bytes(const sk_matrix *matrix);
 
-/* Converts `count` floats of any type, starting at element `first`. */
+/* Converts `count` floats or bytes, starting at element `first`. */
 void sk_read_floats(float *out, const void *data, sk_type type, size_t first, size_t count);
 
 /* One row's part of one group. */
 typedef struct sk_row_group {
     float scale, bias;
+    int8_t subscales[SK_MAX_SUBGROUPS],
+        subbiases[SK_MAX_SUBGROUPS]; /* read as 1 without subgroups */
     uint8_t codes[SK_MAX_GROUP];
 } sk_row_group;
 
 void sk_read_group(const sk_matrix *matrix, size_t row, size_t column, sk_row_group *group);
 
-/* Writes into the matrix's zeroed data. The scale and bias must be exact in the scale type. */
+/* Writes into the matrix's zeroed data. The scale and bias must be exact in the scale type,
+ * and equal in groups that share them. */
 void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk_row_group *group);
 
 /* The weights that a group stands for, before any rotation is undone. */

@@ -40,10 +40,18 @@ static inline float sk_sum_lanes(float lanes[SK_LANES]) {
     return lanes[0];
 }
 
-/* Sets a block's scale from its largest magnitude, and returns what turns values into codes. */
-static inline float sk_set_block_scale(sk_input_block *block, float largest) {
-    block->scale = largest * (1 / 127.0f);
+/* The scale of 8-bit codes for values of this largest magnitude, and what turns values into codes.
+ */
+static inline float sk_code_scale(float largest) {
+    return largest * (1 / 127.0f);
+}
+
+static inline float sk_code_factor(float largest) {
     return largest > 1e-30f ? 127 / largest : 0;
+}
+
+static inline float sk_finite(float x) {
+    return isfinite(x) ? x : 0;
 }
 
 #endif

@@ -4,7 +4,6 @@ add_test(NAME check_kernels COMMAND check_kernels)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(check_kernels PRIVATE emulated_avx512.c)
-  # Lightly optimized, since it is the logic that is checked; guard pages stand in for the sanitizers.
   set_source_files_properties(emulated_avx512.c PROPERTIES COMPILE_OPTIONS
-                              "-mavx2;-mfma;-mf16c;-Wno-psabi;-O1;-g0;-fno-sanitize=all")
+                              "-mavx2;-mfma;-mf16c;-Wno-psabi;-O1;-g1")
 endif()

@@ -17,27 +17,30 @@ static inline simde__m512i widen_halves(__m256i x, int as_f16) {
     return out.whole;
 }
 
+static inline simde__m512i widen_bytes(__m128i x) {
+    parts out = {.half = {_mm256_cvtepi8_epi32(x), _mm256_cvtepi8_epi32(_mm_srli_si128(x, 8))}};
+    return out.whole;
+}
+
 static inline __m256i narrow_halves(simde__m512 x) {
     parts in = {(simde__m512i)x};
     return _mm256_set_m128i(_mm256_cvtps_ph((__m256)in.half[1], _MM_FROUND_TO_NEAREST_INT),
                             _mm256_cvtps_ph((__m256)in.half[0], _MM_FROUND_TO_NEAREST_INT));
 }
 
-/* Inlined into every unrolled tile, SIMDe's loop would take minutes to compile. */
-__attribute__((noinline)) static simde__m512i dot_bytes(simde__m512i sum, simde__m512i a,
-                                                        simde__m512i b) {
-    return simde_mm512_dpbusd_epi32(sum, a, b);
-}
+/* Unrolled, SIMDe's code would take minutes to compile. Plain loops can be sanitized, too. */
+#define INLINE static inline
+#define SK_UNROLL
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-suspicious-include) */
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
-#undef _mm512_dpbusd_epi32
+#undef _mm512_cvtepi8_epi32
 #define _mm512_cvtph_ps(x) ((simde__m512)widen_halves(x, 1))
 #define _mm512_cvtps_ph(x, rounding) narrow_halves(x)
 #define _mm512_cvtepu16_epi32(x) widen_halves(x, 0)
-#define _mm512_dpbusd_epi32 dot_bytes
+#define _mm512_cvtepi8_epi32 widen_bytes
 
 #define sk_kernels_avx512 emulated_avx512
 #include "kernel/x86/avx512.c"

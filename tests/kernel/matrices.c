@@ -14,6 +14,16 @@ sk_matrix random_packed_matrix(size_t rows, size_t columns, sk_encoding encoding
             /* Eight significant bits are exact in every scale type. */
             sk_row_group group = {.scale = ((float)random_below(512) - 256) / 4096,
                                   .bias = ((float)random_below(512) - 256) / 1024};
+            if (encoding.subgroup && column / SK_MAX_GROUP % SK_SUPER_GROUPS) {
+                sk_row_group before;
+                sk_read_group(&matrix, row, column - 1, &before);
+                group.scale = before.scale;
+                group.bias = before.bias;
+            }
+            for (int i = 0; i < SK_MAX_SUBGROUPS; i++) {
+                group.subscales[i] = (int8_t)(extreme ? 0x80 : random_below(256));
+                group.subbiases[i] = (int8_t)random_below(256);
+            }
             for (int i = 0; i < encoding.group; i++)
                 group.codes[i] = (uint8_t)(extreme ? row % 2 * (levels - 1) : random_below(levels));
             sk_write_group(&matrix, row, column, &group);
@@ -58,13 +68,13 @@ static float *multiply(const sk_kernels *kernels, sk_matmul product, const float
 /* Extreme inputs are +-127 throughout, which drives the 16-bit sums to their limits. */
 static void check_matmul(const sk_kernels *kernels, sk_encoding encoding, size_t tokens,
                          bool extreme) {
-    size_t rows = 1 + random_below(100), columns = 1 + random_below(tokens == 13 ? 2400 : 200);
+    size_t rows = 1 + random_below(100), columns = 1 + random_below(tokens == 13 ? 2400 : 400);
     encoding.scale_type = float_types[random_below(3)];
-    encoding.has_bias = random_below(2);
+    encoding.has_bias = !encoding.has_codebook && random_below(2);
     encoding.has_column_scales = !extreme && random_below(2);
     encoding.rotated = !extreme && random_below(2);
-    begin_case("matmul: %d bits, group %d, %zu x %zu, %zu tokens", encoding.bits, encoding.group,
-               rows, columns, tokens);
+    begin_case("matmul: layout %d, %zu x %zu, %zu tokens", sk_layout_index(&encoding), rows,
+               columns, tokens);
     sk_matrix matrix = random_packed_matrix(rows, columns, encoding, extreme);
     size_t stride = SK_ROUND_UP(columns, (size_t)encoding.group);
     float *input = guarded_floats(tokens * stride, 3);
@@ -99,22 +109,20 @@ static void check_widen(const sk_kernels *kernels, const sk_matrix *matrix, size
 }
 
 void check_matrices(const sk_kernels *kernels) {
-    for (int bits = 2; bits <= 8; bits++)
-        for (int group = SK_UNIT_COLUMNS; sk_bits_supported(bits) && group <= SK_MAX_GROUP;
-             group *= 2) {
-            sk_encoding encoding = {.bits = bits, .group = group};
-            for (size_t tokens = 1; tokens <= 19; tokens++) {
-                check_matmul(kernels, encoding, tokens, false);
-                check_matmul(kernels, encoding, tokens, true);
-            }
-            for (size_t variant = 0; variant < 2 * SK_COUNT(float_types); variant++) {
-                encoding.scale_type = float_types[variant / 2];
-                encoding.has_bias = variant % 2;
-                begin_case("widen: %d bits, group %d, variant %zu", bits, group, variant);
-                sk_matrix matrix = random_packed_matrix(1 + random_below(70), 192, encoding, false);
-                check_widen(kernels, &matrix, SK_MAX_GROUP);
-            }
+    for (size_t layout = 0; layout < SK_COUNT(sk_layouts); layout++) {
+        sk_encoding encoding = sk_layouts[layout];
+        for (size_t tokens = 1; tokens <= 19; tokens++) {
+            check_matmul(kernels, encoding, tokens, false);
+            check_matmul(kernels, encoding, tokens, true);
         }
+        for (size_t variant = 0; variant < 2 * SK_COUNT(float_types); variant++) {
+            encoding.scale_type = float_types[variant / 2];
+            encoding.has_bias = !encoding.has_codebook && variant % 2;
+            begin_case("widen: layout %zu, variant %zu", layout, variant);
+            sk_matrix matrix = random_packed_matrix(1 + random_below(70), 384, encoding, false);
+            check_widen(kernels, &matrix, SK_MAX_GROUP);
+        }
+    }
     for (size_t i = 0; i < 30; i++) {
         size_t rows = 20 + random_below(60), columns = 1 + random_below(150);
         begin_case("widen: float type %zu, %zu x %zu", i % 3, rows, columns);

@@ -28,8 +28,10 @@ static void time_matmul(const sk_kernels *kernels, sk_encoding encoding) {
     sk_matmul product = {&matrix, .rows = ROWS, .input = blocks, .out_stride = ROWS + SK_LANES};
     product.out = guarded_floats(256 * product.out_stride, 1);
     product.scratch = guarded(SK_MATMUL_SCRATCH);
-    printf("  %d bits, group %d%-8s", encoding.bits, encoding.group,
-           encoding.has_bias ? ", biases" : "");
+    printf("  %4d %5d %3d %-8s", encoding.bits, encoding.group, encoding.subgroup,
+           encoding.has_codebook ? "codebook"
+           : encoding.has_bias   ? "biases"
+                                 : "");
     for (size_t i = 0; i < SK_COUNT(token_counts); i++) {
         product.tokens = token_counts[i];
         PRINT_RATE(product.tokens * ROWS * COLUMNS, kernels->matmul(&product));
@@ -65,12 +67,16 @@ static void time_floats(const sk_kernels *kernels) {
 }
 
 void time_kernels(const sk_kernels *kernels) {
-    printf("  G/s; matmul of tokens:         1       2       4       8      16     256"
-           " quantize  widen\n");
-    for (int bits = 2; bits <= 8; bits++)
-        for (int kind = 0; sk_bits_supported(bits) && kind < 3; kind++)
-            time_matmul(kernels,
-                        (sk_encoding){bits, kind == 2 ? 32 : 64, SK_TYPE_F16, .has_bias = kind,
-                                      .has_column_scales = !kind, .rotated = !kind});
+    printf("  billions a second:       matmul of tokens\n"
+           "  bits group sub                1       2       4       8      16     256 quantize  "
+           "widen\n");
+    for (size_t i = 0; i < 2 * SK_COUNT(sk_layouts); i++) {
+        sk_encoding encoding = sk_layouts[i / 2];
+        encoding.scale_type = SK_TYPE_F16;
+        encoding.has_bias = i % 2;
+        encoding.has_column_scales = encoding.rotated = !encoding.has_bias;
+        if (sk_layout_index(&encoding) >= 0)
+            time_matmul(kernels, encoding);
+    }
     time_floats(kernels);
 }

@@ -18,7 +18,8 @@
 
 enum { CORRUPTIONS = 1500 };
 
-static const sk_encoding sample_encoding = {3, 32, SK_TYPE_BF16, true, true, true};
+static const sk_encoding sample_encoding = {
+    3, 32, SK_TYPE_BF16, .has_bias = true, .has_column_scales = true, .rotated = true};
 static const float sample_gains[] = {1, 2, 3};
 
 static sk_checkpoint *open_whole(const char *path) {

@@ -45,7 +45,8 @@ static bool take_same_input(const sk_matrix *a, const sk_matrix *b) {
         return a == b;
     const sk_encoding *x = &a->encoding, *y = &b->encoding;
     const float *scales = sk_column_scales(a), *others = sk_column_scales(b);
-    return x->bits == y->bits && x->group == y->group && x->rotated == y->rotated &&
+    return sk_layout_index(x) == sk_layout_index(y) && x->has_bias == y->has_bias &&
+           x->rotated == y->rotated &&
            (scales && others ? memcmp(scales, others, a->columns * sizeof *scales) == 0
                              : scales == others);
 }

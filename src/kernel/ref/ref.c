@@ -2,31 +2,46 @@
 #include "base/number.h"
 #include "kernel/scalar.h"
 
+static float round_to_codes(int8_t *codes, const float *x, size_t size) {
+    float largest = 0;
+    for (size_t i = 0; i < size; i++)
+        largest = SK_MAX(largest, fabsf(x[i]));
+    float factor = sk_code_factor(largest);
+    for (size_t i = 0; i < size; i++)
+        codes[i] = (int8_t)sk_float_bits(fmaf(x[i], factor, SK_ROUNDER));
+    return sk_code_scale(largest);
+}
+
 static void quantize(const sk_matrix *matrix, const float *input, sk_input_block *block) {
     size_t size = (size_t)matrix->encoding.group;
+    size_t part_size = size / (size_t)sk_subgroup_count(&matrix->encoding);
     for (size_t column = 0; column < matrix->columns; column += size, block++) {
-        float values[SK_MAX_GROUP], largest = 0;
+        float values[SK_MAX_GROUP];
         sk_transform_group(matrix, column, input + column, values);
-        for (size_t i = 0; i < size; i++)
-            largest = SK_MAX(largest, fabsf(values[i]));
-        float factor = sk_set_block_scale(block, largest);
-        int32_t sum = 0;
-        for (size_t i = 0; i < size; i++) {
-            block->codes[i] = (int8_t)sk_float_bits(fmaf(values[i], factor, SK_ROUNDER));
-            sum += block->codes[i];
+        block->scale = round_to_codes(block->codes, values, size);
+        for (size_t start = 0; start < size; start += part_size) {
+            int32_t sum = 0;
+            for (size_t i = start; i < start + part_size; i++)
+                sum += block->codes[i];
+            block->totals[start / part_size] = block->scale * (float)sum;
         }
-        block->total = block->scale * (float)sum;
     }
 }
 
 static float add_group(float sum, const sk_encoding *encoding, const sk_row_group *weights,
                        const sk_input_block *input) {
-    int32_t zero = sk_zero_code(encoding->bits), dot = 0;
-    for (int i = 0; i < encoding->group; i++)
-        dot += (weights->codes[i] - zero) * input->codes[i];
+    int32_t parts = sk_subgroup_count(encoding), size = encoding->group / parts, dot = 0;
+    for (int part = 0; part < parts; part++)
+        for (int i = part * size; i < (part + 1) * size; i++)
+            dot += weights->subscales[part] * sk_code_level(encoding, weights->codes[i]) *
+                   input->codes[i];
     sum = fmaf((float)dot, weights->scale * input->scale, sum);
-    if (encoding->has_bias)
-        sum = fmaf(fmaf(weights->scale, (float)zero, weights->bias), input->total, sum);
+    for (int part = 0; encoding->has_bias && part < parts; part++) {
+        float zero_weight = fmaf(weights->scale * (float)weights->subscales[part],
+                                 (float)sk_zero_code(encoding->bits),
+                                 weights->bias * (float)weights->subbiases[part]);
+        sum = fmaf(zero_weight, input->totals[part], sum);
+    }
     return sum;
 }
 
@@ -109,6 +124,10 @@ static void to_f16(uint16_t *out, const float *x, size_t size) {
         out[i] = sk_to_f16(x[i]);
 }
 
+static float to_i8(int8_t *out, const float *x, size_t size) {
+    return sk_finite(round_to_codes(out, x, size));
+}
+
 static float exponentiate(float *x, size_t size, float *max) {
     float largest = -INFINITY, lanes[SK_LANES] = {0};
     for (size_t i = 0; i < size; i++)
@@ -133,5 +152,6 @@ const sk_kernels sk_kernels_ref = {
     .blend = blend,
     .swiglu = swiglu,
     .to_f16 = to_f16,
+    .to_i8 = to_i8,
     .exponentiate = exponentiate,
 };

@@ -8,9 +8,11 @@
 enum { GEMM_ROWS = 6, GEMM_VECTORS = 8 };
 
 INLINE floats load_any(const void *data, sk_type type, size_t index) {
-    return type == SK_TYPE_F32   ? load((const char *)data + index * sizeof(float))
-           : type == SK_TYPE_F16 ? load_f16((const char *)data + index * sizeof(uint16_t))
-                                 : load_bf16((const char *)data + index * sizeof(uint16_t));
+    const char *address = (const char *)data + index * sk_type_size(type);
+    return type == SK_TYPE_F16    ? load_f16(address)
+           : type == SK_TYPE_F32  ? load(address)
+           : type == SK_TYPE_BF16 ? load_bf16(address)
+                                  : to_floats(load_i8(address));
 }
 
 INLINE void gemm_tile(const sk_gemm *product, size_t m, size_t n, const int rows, const int vectors,
@@ -76,6 +78,8 @@ INLINE void gemm_typed(const sk_gemm *product, const sk_type type) {
 static void gemm(const sk_gemm *product) {
     if (product->b_type == SK_TYPE_F16)
         gemm_typed(product, SK_TYPE_F16);
+    else if (product->b_type == SK_TYPE_I8)
+        gemm_typed(product, SK_TYPE_I8);
     else
         gemm_typed(product, SK_TYPE_F32);
 }

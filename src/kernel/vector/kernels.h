@@ -1,20 +1,26 @@
 /* Every vector kernel, for one instruction set. Before this its file defines:
  *
- *   TILE_TOKENS, GEMM_SUMS     tokens in a matrix tile; vectors that a float tile may accumulate
+ *   TILE_VECTORS, TILE_TOKENS  the rows, in vectors, and the tokens of a matrix tile
+ *   GEMM_SUMS                  how many vectors a float tile may accumulate
  *   fused(a, b, c)             a x b + c, rounded once
  *   larger(a, b), smaller      b where either is NaN
  *   swap_lanes(x, distance)    lane i takes lane i ^ distance
- *   load_f16, load_bf16, store_f16
+ *   load_f16, load_bf16, load_i8, store_f16
  *   store_codes(out, x[4])     the low bytes of four vectors' lanes, which are within +-127
- *   transpose_tile(...)        8 rows of a float matrix to columns
+ *   look_up(table[16], x)      each byte of x picks one of the table's
+ *   hold(x)                    x, which the compiler must keep in a register
+ *   transpose_tile(...)        a tile of a float matrix, from rows to columns
  *
  * and its integer dot product. A group's slices are summed in one or more runs:
  *
- *   nibble_passes(bits)        2 if a code is too wide and goes a nibble at a time, else 1
- *   run_slices(bits, group)    the most slices that a sum can take before it must be widened
- *   set_starts(block, ...)     fills the block's starts, and returns the sum of its codes
+ *   CODEBOOK_ZERO              what is added to a codebook's levels to make them codes
+ *   nibble_passes(layout)      2 if a code is too wide and goes a nibble at a time, else 1
+ *   run_slices(layout)         the slices that a sum takes before it is widened; within a subgroup
+ *   set_starts(block, ...)     fills the block's starts, and the sums of its codes by sixteens
  *   dot(sum, codes, input)     adds four products to each lane
- *   close_run(...)             adds a run's sum to the group's 32-bit total */
+ *   run_weights(subscales)     a subgroup's scales, as close_run takes them
+ *   close_run(...)             a run's part of the group's 32-bit total
+ *   first_total(block, layout) where that total starts */
 #ifndef SK_KERNEL_VECTOR_KERNELS_H
 #define SK_KERNEL_VECTOR_KERNELS_H
 
@@ -28,7 +34,8 @@
     {                                                                                              \
         .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize, .matmul = matmul,     \
         .widen = widen, .gemm = gemm, .sum_squares = sum_squares, .multiply = multiply,            \
-        .blend = blend, .swiglu = swiglu, .to_f16 = to_f16, .exponentiate = exponentiate,          \
+        .blend = blend, .swiglu = swiglu, .to_f16 = to_f16, .to_i8 = to_i8,                        \
+        .exponentiate = exponentiate,                                                              \
     }
 
 #endif

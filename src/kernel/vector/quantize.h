@@ -28,6 +28,46 @@ INLINE void rotate(floats *x, const int count) {
     }
 }
 
+INLINE floats magnitude(floats x) {
+    return (floats)((words)x & 0x7fffffff);
+}
+
+/* Writes zeros after them up to a multiple of four vectors. */
+INLINE void round_to_codes(int8_t *out, const floats *x, const int count, float largest) {
+    floats factor = splat(sk_code_factor(largest));
+    SK_UNROLL
+    for (int v = 0; v < count; v += 4) {
+        words codes[4] = {0};
+        SK_UNROLL
+        for (int i = 0; i < 4; i++)
+            if (v + i < count)
+                codes[i] =
+                    (words)fused(x[v + i], factor, splat(SK_ROUNDER)) - (words)splat(SK_ROUNDER);
+        store_codes(out + v * LANES, codes);
+    }
+}
+
+static float to_i8(int8_t *out, const float *x, size_t size) {
+    floats largest = {0};
+    for (size_t i = 0; i < size; i += LANES)
+        largest = larger(largest, magnitude(load(x + i)));
+    float bound = largest_lane(largest);
+    for (size_t i = 0; i < size; i += 4 * LANES) {
+        floats values[4];
+        memcpy(values, x + i, sizeof values);
+        round_to_codes(out + i, values, 4, bound);
+    }
+    return sk_finite(sk_code_scale(bound));
+}
+
+INLINE void set_totals(sk_input_block *block, const int32_t quarters[4], int parts) {
+    for (int part = 0; part < parts; part++) {
+        int32_t sum = parts == 4 ? quarters[part] : quarters[2 * part] + quarters[2 * part + 1];
+        block->totals[part] =
+            block->scale * (float)(parts == 1 ? sum + quarters[2] + quarters[3] : sum);
+    }
+}
+
 INLINE void quantize_groups(const sk_matrix *matrix, const float *input, sk_input_block *block,
                             const int group) {
     const float *scales = sk_column_scales(matrix);
@@ -44,16 +84,14 @@ INLINE void quantize_groups(const sk_matrix *matrix, const float *input, sk_inpu
             rotate(x, count);
         SK_UNROLL
         for (int v = 0; v < count; v++)
-            largest = larger(largest, (floats)((words)x[v] & 0x7fffffff));
-        floats factor = splat(sk_set_block_scale(block, largest_lane(largest)));
-        words codes[SK_MAX_GROUP / LANES] = {0};
-        SK_UNROLL
-        for (int v = 0; v < count; v++)
-            codes[v] = (words)fused(x[v], factor, splat(SK_ROUNDER)) - (words)splat(SK_ROUNDER);
-        SK_UNROLL
-        for (int v = 0; v < count; v += 4)
-            store_codes(block->codes + v * LANES, codes + v);
-        block->total = block->scale * (float)set_starts(block, matrix->encoding.bits, group);
+            largest = larger(largest, magnitude(x[v]));
+        float bound = largest_lane(largest);
+        block->scale = sk_code_scale(bound);
+        round_to_codes(block->codes, x, count, bound);
+        int32_t quarters[4];
+        set_starts(block, &matrix->encoding, group, quarters);
+        if (matrix->encoding.has_bias)
+            set_totals(block, quarters, sk_subgroup_count(&matrix->encoding));
     }
 }
 

@@ -9,8 +9,10 @@
 
 /* For functions whose arguments are constants at each call, so that their loops unroll and their
  * arrays become registers. */
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
-#define SK_UNROLL _Pragma("GCC unroll 16")
+#define SK_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 enum { LANES = VECTOR_BYTES / 4 };
 

@@ -7,18 +7,22 @@
 static void widen_packed(const sk_matrix *matrix, size_t first_row, size_t first_column,
                          size_t columns, float *strip) {
     const sk_encoding encoding = matrix->encoding;
+    const int zero = sk_zero_code(encoding.has_codebook ? 8 : encoding.bits);
     for (size_t r = 0; r < SK_STRIP_ROWS; r += LANES)
         for (size_t done = 0; done < columns; done += (size_t)encoding.group) {
             group_cursor cursor = seek_group(matrix, first_row + r, first_column + done);
-            floats scales = load_scales(cursor, encoding.scale_type);
             float *out = strip + done * SK_STRIP_ROWS + r;
             for (int slice = 0; slice < encoding.group / 4; slice++) {
+                int part = encoding.subgroup ? slice * 4 / encoding.subgroup : 0;
+                floats scales = load_part_scales(cursor, &encoding, part);
                 words codes = load_slice(cursor, slice, encoding.bits);
+                if (encoding.has_codebook)
+                    codes = look_up_levels(codes, zero, 0, 0xff);
                 for (int i = 0; i < 4; i++, codes >>= 8, out += SK_STRIP_ROWS) {
                     floats code = to_floats(codes & 0xff);
                     store(out, encoding.has_bias
-                                   ? fused(scales, code, load_biases(cursor, encoding.scale_type))
-                                   : scales * (code - (float)sk_zero_code(encoding.bits)));
+                                   ? fused(scales, code, load_part_biases(cursor, &encoding, part))
+                                   : scales * (code - (float)zero));
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 #include "kernel/x86/common.h"
 
-enum { TILE_TOKENS = 4, GEMM_SUMS = 12 };
+enum { TILE_VECTORS = 2, TILE_TOKENS = 4, GEMM_SUMS = 12 };
 
 INLINE floats fused(floats a, floats b, floats c) {
     return _mm256_fmadd_ps(a, b, c);
@@ -30,6 +30,20 @@ INLINE floats load_f16(const void *address) {
 
 INLINE floats load_bf16(const void *address) {
     return (floats)((words)_mm256_cvtepu16_epi32(_mm_loadu_si128(address)) << 16);
+}
+
+INLINE words load_i8(const void *address) {
+    return (words)_mm256_cvtepi8_epi32(_mm_loadl_epi64(address));
+}
+
+INLINE words look_up(const uint8_t table[16], words x) {
+    __m256i both = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
+    return (words)_mm256_shuffle_epi8(both, (__m256i)x);
+}
+
+INLINE words hold(words x) {
+    __asm__ volatile("" : "+x"(x));
+    return x;
 }
 
 INLINE void store_f16(void *address, floats x) {

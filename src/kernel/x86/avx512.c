@@ -2,7 +2,7 @@
 #define VECTOR_BYTES 64
 #include "kernel/x86/vnni.h"
 
-enum { TILE_TOKENS = 6, GEMM_SUMS = 24 };
+enum { TILE_VECTORS = 2, TILE_TOKENS = 6, GEMM_SUMS = 24 };
 
 INLINE floats fused(floats a, floats b, floats c) {
     return _mm512_fmadd_ps(a, b, c);
@@ -27,6 +27,19 @@ INLINE floats load_f16(const void *address) {
 
 INLINE floats load_bf16(const void *address) {
     return (floats)((words)_mm512_cvtepu16_epi32(_mm256_loadu_si256(address)) << 16);
+}
+
+INLINE words load_i8(const void *address) {
+    return (words)_mm512_cvtepi8_epi32(_mm_loadu_si128(address));
+}
+
+INLINE words look_up(const uint8_t table[16], words x) {
+    __m512i all = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
+    return (words)_mm512_shuffle_epi8(all, (__m512i)x);
+}
+
+INLINE words hold(words x) {
+    return x; /* 32 registers are enough */
 }
 
 INLINE void store_f16(void *address, floats x) {

@@ -77,9 +77,16 @@ INLINE __m128i join_code_pairs(__m128i sums) {
     return _mm_add_epi16(_mm_shuffle_epi32(sums, 0x88), _mm_shuffle_epi32(sums, 0xdd));
 }
 
-INLINE int32_t total_code_pairs(__m128i sums) {
-    sums = join_code_pairs(join_code_pairs(sums));
-    return _mm_cvtsi128_si32(_mm_madd_epi16(sums, _mm_set1_epi16(1)));
+/* Adds each word's two halves. */
+INLINE __m128i widen_code_pairs(__m128i sums) {
+    return _mm_madd_epi16(sums, _mm_set1_epi16(1));
+}
+
+/* Joins words until each covers a run of this many slices. */
+INLINE __m128i code_pairs_by_run(__m128i sums, int slices) {
+    for (; slices > 4; slices /= 2)
+        sums = join_code_pairs(sums);
+    return sums;
 }
 
 #endif

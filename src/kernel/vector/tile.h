@@ -1,0 +1,208 @@
+/* One tile of the integer matrix product: TILE_VECTORS vectors of rows by up to TILE_TOKENS tokens.
+ * Four bytes of a token's input are broadcast from memory and serve all the vectors, so the inner
+ * loop has no shuffle. A tile reads either the packed weights or a strip that was unpacked. */
+#ifndef SK_KERNEL_VECTOR_TILE_H
+#define SK_KERNEL_VECTOR_TILE_H
+
+#include "kernel/vector/panel.h"
+
+enum { TILE_ROWS = TILE_VECTORS * LANES, CACHE_LINE = 64 };
+
+typedef struct tile {
+    const sk_encoding *encoding;
+    group_cursor weights[TILE_VECTORS];
+    const char *strip;           /* if unpacked */
+    const char *ahead;           /* what to prefetch, at the pace that the tile reads */
+    const sk_input_block *input; /* [groups][TILE_TOKENS] */
+    size_t groups;               /* from one whose index is a multiple of SK_SUPER_GROUPS */
+    float *out;                  /* [tokens][out_stride]; the tile adds to it */
+    size_t out_stride;
+} tile;
+
+/* A step multiplies one slice, or one nibble of it. */
+INLINE int step_count(const sk_encoding *layout) {
+    return layout->group / 4 * nibble_passes(layout);
+}
+
+/* What a tile needs of a group, each as TILE_VECTORS vectors. In a strip they lie in this order. */
+typedef enum field { SCALES, ZERO_WEIGHTS, RUN_WEIGHTS, CODES, FIELD_COUNT } field;
+
+INLINE int field_length(const sk_encoding *layout, field kind) {
+    int parts = sk_subgroup_count(layout);
+    return kind == SCALES         ? 1
+           : kind == ZERO_WEIGHTS ? parts
+           : kind == RUN_WEIGHTS  ? (layout->subgroup ? parts : 0)
+                                  : step_count(layout);
+}
+
+INLINE size_t strip_offset(const sk_encoding *layout, field kind, int index, int vector) {
+    SK_UNROLL
+    for (field earlier = SCALES; earlier < kind; earlier++)
+        index += field_length(layout, earlier);
+    return (size_t)(index * TILE_VECTORS + vector) * VECTOR_BYTES;
+}
+
+INLINE size_t strip_group_bytes(const sk_encoding *layout) {
+    return strip_offset(layout, FIELD_COUNT, 0, 0);
+}
+
+INLINE words unpack_codes(group_cursor cursor, const sk_encoding *layout, int step) {
+    int slices = layout->group / 4, shift = step / slices * 4;
+    words codes = load_slice(cursor, step % slices, layout->bits);
+    if (layout->has_codebook)
+        return look_up_levels(codes, CODEBOOK_ZERO, shift, nibble_passes(layout) == 1 ? 0xff : 0xf);
+    return nibble_passes(layout) == 1 ? codes : codes >> shift & 0x0f0f0f0f;
+}
+
+/* A zero weight is what the zero code stands for, which the integer sums leave out. */
+INLINE words unpack_field(group_cursor cursor, const sk_encoding *layout, field kind, int index) {
+    switch (kind) {
+    case SCALES: return (words)load_scales(cursor, layout);
+    case ZERO_WEIGHTS:
+        return (words)fused(load_part_scales(cursor, layout, index),
+                            splat((float)sk_zero_code(layout->bits)),
+                            load_part_biases(cursor, layout, index));
+    case RUN_WEIGHTS: return run_weights(load_subscales(cursor, index));
+    default: return unpack_codes(cursor, layout, index);
+    }
+}
+
+/* A tile's code is specialized for its tokens, and for all of this but the layout's scale type and
+ * biases. */
+typedef struct variant {
+    sk_encoding layout;
+    bool unpacked;
+} variant;
+
+INLINE variant specialize(const tile *at, sk_encoding layout, bool unpacked) {
+    layout.scale_type = at->encoding->scale_type;
+    layout.has_bias = at->encoding->has_bias;
+    return (variant){layout, unpacked};
+}
+
+INLINE words fetch(const tile *at, const variant *shape, field kind, int index, int vector) {
+    if (shape->unpacked)
+        return load_words(at->strip + strip_offset(&shape->layout, kind, index, vector));
+    return unpack_field(at->weights[vector], &shape->layout, kind, index);
+}
+
+typedef words tile_sums[TILE_TOKENS][TILE_VECTORS];
+
+INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int run,
+                    tile_sums sums) {
+    const int length = run_slices(&shape->layout), slices = shape->layout.group / 4;
+    SK_UNROLL
+    for (int t = 0; t < tokens; t++) {
+        SK_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++)
+            sums[t][v] = splat_word(&at->input[t].starts[run % (slices / length)]);
+    }
+    SK_UNROLL
+    for (int step = run * length; step < (run + 1) * length; step++) {
+        words codes[TILE_VECTORS];
+        SK_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++)
+            codes[v] = hold(fetch(at, shape, CODES, step, v));
+        SK_UNROLL
+        for (int t = 0; t < tokens; t++) {
+            words input = splat_word(at->input[t].codes + step % slices * 4);
+            SK_UNROLL
+            for (int v = 0; v < TILE_VECTORS; v++)
+                sums[t][v] = dot(sums[t][v], codes[v], input);
+        }
+    }
+}
+
+/* The exact products of one group's levels. */
+INLINE void sum_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
+    const sk_encoding *layout = &shape->layout;
+    const int length = run_slices(layout), slices = layout->group / 4;
+    const int runs = step_count(layout) / length;
+    SK_UNROLL
+    for (int run = 0; run < runs; run++) {
+        tile_sums sums;
+        sum_run(at, shape, tokens, run, sums);
+        SK_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            words weights =
+                layout->subgroup
+                    ? fetch(at, shape, RUN_WEIGHTS, run * length % slices * 4 / layout->subgroup, v)
+                    : run_weights(1 + (words){0});
+            SK_UNROLL
+            for (int t = 0; t < tokens; t++) {
+                totals[t][v] = (run ? totals[t][v] : first_total(&at->input[t], layout)) +
+                               close_run(sums[t][v], weights, run * length >= slices);
+            }
+        }
+        /* The next run needs the registers: the totals wait in memory, and nothing is kept for it.
+         */
+        if (run + 1 < runs)
+            __asm__ volatile("" : : "r"(totals) : "memory");
+    }
+}
+
+INLINE void add_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
+    SK_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++) {
+        float *out = at->out + v * LANES;
+        floats scales = (floats)fetch(at, shape, SCALES, 0, v), sums[TILE_TOKENS];
+        SK_UNROLL
+        for (int t = 0; t < tokens; t++)
+            sums[t] = fused(to_floats(totals[t][v]), scales * at->input[t].scale,
+                            load(out + t * at->out_stride));
+        if (shape->layout.has_bias) {
+            SK_UNROLL
+            for (int part = 0; part < sk_subgroup_count(&shape->layout); part++) {
+                floats weights = (floats)fetch(at, shape, ZERO_WEIGHTS, part, v);
+                SK_UNROLL
+                for (int t = 0; t < tokens; t++)
+                    sums[t] = fused(weights, splat(at->input[t].totals[part]), sums[t]);
+            }
+        }
+        SK_UNROLL
+        for (int t = 0; t < tokens; t++)
+            store(out + t * at->out_stride, sums[t]);
+    }
+}
+
+INLINE void run_tile(const tile *start, const variant shape, const int tokens) {
+    tile at = *start;
+    for (size_t g = 0; g < at.groups; g++, at.input += TILE_TOKENS) {
+        if (!shape.unpacked) {
+            SK_UNROLL
+            for (int i = 0;
+                 i <= shape.layout.group * shape.layout.bits / 8 * TILE_ROWS / CACHE_LINE; i++)
+                __builtin_prefetch(at.ahead + i * CACHE_LINE);
+            at.ahead += sk_group_bytes(&shape.layout) * TILE_ROWS / SK_PANEL_ROWS;
+        }
+        tile_sums totals;
+        sum_group(&at, &shape, tokens, totals);
+        add_group(&at, &shape, tokens, totals);
+        if (shape.unpacked)
+            at.strip += strip_group_bytes(&shape.layout);
+        SK_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++)
+            next_group(&at.weights[v], &shape.layout, g);
+    }
+}
+
+INLINE void unpack_strip(const tile *at, char *strip, const variant shape) {
+    const sk_encoding *layout = &shape.layout;
+    group_cursor cursors[TILE_VECTORS];
+    memcpy(cursors, at->weights, sizeof cursors);
+    for (size_t g = 0, groups = at->groups; g < groups; g++, strip += strip_group_bytes(layout))
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            group_cursor cursor = cursors[v];
+            SK_UNROLL
+            for (field kind = SCALES; kind < FIELD_COUNT; kind++) {
+                SK_UNROLL
+                for (int i = 0; i < field_length(layout, kind); i++)
+                    if (kind != ZERO_WEIGHTS || layout->has_bias)
+                        store_words(strip + strip_offset(layout, kind, i, v),
+                                    unpack_field(cursor, layout, kind, i));
+            }
+            next_group(&cursors[v], layout, g);
+        }
+}
+
+#endif
