@@ -3,14 +3,14 @@
 #include <simde/x86/avx512.h>
 
 /* SIMDe 0.7 lacks these, so each runs as its 256-bit form twice. */
-typedef union parts {
+typedef union wide_register {
     simde__m512i whole;
     __m256i half[2];
     __m128i quarter[4];
-} parts;
+} wide_register;
 
 static inline simde__m512i widen_halves(__m256i x, int as_f16) {
-    parts in = {.half = {x}}, out;
+    wide_register in = {.half = {x}}, out;
     for (int i = 0; i < 2; i++)
         out.half[i] =
             as_f16 ? (__m256i)_mm256_cvtph_ps(in.quarter[i]) : _mm256_cvtepu16_epi32(in.quarter[i]);
@@ -18,12 +18,13 @@ static inline simde__m512i widen_halves(__m256i x, int as_f16) {
 }
 
 static inline simde__m512i widen_bytes(__m128i x) {
-    parts out = {.half = {_mm256_cvtepi8_epi32(x), _mm256_cvtepi8_epi32(_mm_srli_si128(x, 8))}};
+    wide_register out = {
+        .half = {_mm256_cvtepi8_epi32(x), _mm256_cvtepi8_epi32(_mm_srli_si128(x, 8))}};
     return out.whole;
 }
 
 static inline __m256i narrow_halves(simde__m512 x) {
-    parts in = {(simde__m512i)x};
+    wide_register in = {(simde__m512i)x};
     return _mm256_set_m128i(_mm256_cvtps_ph((__m256)in.half[1], _MM_FROUND_TO_NEAREST_INT),
                             _mm256_cvtps_ph((__m256)in.half[0], _MM_FROUND_TO_NEAREST_INT));
 }
