@@ -5,8 +5,12 @@
 
 #include "kernel/vector/tile.h"
 
+#ifndef DIRECT_TILE_TOKENS /* 0 for an instruction set that multiplies only strips */
+#define DIRECT_TILE_TOKENS TILE_TOKENS
+#endif
+
 enum {
-    MOST_DIRECT_TOKENS = 2 * TILE_TOKENS,
+    MOST_DIRECT_TOKENS = 2 * DIRECT_TILE_TOKENS,
     STRIP_BYTES = 18 << 10,
     PREFETCH_BYTES = 2048,
 };
@@ -20,7 +24,7 @@ typedef struct tile_set {
 
 INLINE void run_direct_tile(const tile *at, size_t tokens, const sk_encoding layout) {
     SK_UNROLL
-    for (int count = 1; count <= TILE_TOKENS; count++)
+    for (int count = 1; count <= DIRECT_TILE_TOKENS; count++)
         if (tokens == (size_t)count)
             run_tile(at, specialize(at, layout, false), count);
 }

@@ -88,6 +88,11 @@ INLINE words fetch(const tile *at, const variant *shape, field kind, int index, 
 
 typedef words tile_sums[TILE_TOKENS][TILE_VECTORS];
 
+#ifdef OWN_RUN /* names a header with an instruction set's own sum_run and strip_field */
+#include OWN_RUN
+#else
+#define strip_field unpack_field
+
 INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int run,
                     tile_sums sums) {
     const int length = run_slices(&shape->layout), slices = shape->layout.group / 4;
@@ -112,6 +117,7 @@ INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int 
         }
     }
 }
+#endif
 
 /* The exact products of one group's levels. */
 INLINE void sum_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
@@ -199,7 +205,7 @@ INLINE void unpack_strip(const tile *at, char *strip, const variant shape) {
                 for (int i = 0; i < field_length(layout, kind); i++)
                     if (kind != ZERO_WEIGHTS || layout->has_bias)
                         store_words(strip + strip_offset(layout, kind, i, v),
-                                    unpack_field(cursor, layout, kind, i));
+                                    strip_field(cursor, layout, kind, i));
             }
             next_group(&cursors[v], layout, g);
         }
