@@ -17,6 +17,16 @@ enum { GROUP = SK_MAX_GROUP, ROWS = SK_STRIP_ROWS, TRIAL_LANES = 2 * ROWS };
 static const float overshoots[] = {-1.0f, -0.8f, -0.6f, -0.4f, -0.25f, -0.1f,
                                    0.05f, 0.2f,  0.4f,  0.6f,  0.85f,  1.1f};
 
+/* Compilers do not vectorize the loops that choose between values, so those are written out. */
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+typedef int32_t quad_mask __attribute__((vector_size(16)));
+
+#define QUAD(first) (*(quad *)&(first))
+
+static inline quad choose(quad_mask condition, quad yes, quad no) {
+    return (quad)((condition & (quad_mask)yes) | (~condition & (quad_mask)no));
+}
+
 /* One group of the strip's rows, rounded at two scales. */
 typedef struct trial {
     float scales[TRIAL_LANES], inverses[TRIAL_LANES], losses[TRIAL_LANES];
@@ -81,33 +91,49 @@ static void find_extremes(const quantize_job *job, size_t start, strip *work, fl
         float aims[ROWS];
         memcpy(aims, work->aims[j], sizeof aims);
         aim_column(job, start, j, &work->trial, aims, ROWS);
-        for (size_t r = 0; r < ROWS; r++) {
-            work->trial.errors[j][r] = work->values[start + j][r] - aims[r];
-            extremes[r] = fabsf(aims[r]) > fabsf(extremes[r]) ? aims[r] : extremes[r];
+        for (size_t r = 0; r < ROWS; r += 4) {
+            quad aim = QUAD(aims[r]), extreme = QUAD(extremes[r]);
+            QUAD(work->trial.errors[j][r]) = QUAD(work->values[start + j][r]) - aim;
+            QUAD(extremes[r]) = choose(aim * aim > extreme * extreme, aim, extreme);
         }
     }
 }
 
 static void run_trial(const quantize_job *job, size_t start, strip *work) {
-    const float lowest = (float)-sk_zero_code(job->packed->encoding.bits), highest = -lowest - 1;
+    const quad lowest = (quad){0} - (float)sk_zero_code(job->packed->encoding.bits),
+               highest = -lowest - 1;
     trial *now = &work->trial;
     memset(now->losses, 0, sizeof now->losses);
     for (size_t j = GROUP; j--;) {
-        float aims[TRIAL_LANES], weights[TRIAL_LANES];
-        for (size_t lane = 0; lane < TRIAL_LANES; lane += ROWS) {
+        float aims[TRIAL_LANES];
+        for (size_t lane = 0; lane < TRIAL_LANES; lane += ROWS)
             memcpy(aims + lane, work->aims[j], sizeof work->aims[j]);
-            memcpy(weights + lane, work->values[start + j], sizeof work->values[j]);
-        }
         float importance = aim_column(job, start, j, now, aims, TRIAL_LANES);
-        for (size_t lane = 0; lane < TRIAL_LANES; lane++) {
-            float level = aims[lane] * now->inverses[lane] + SK_ROUNDER - SK_ROUNDER;
-            level = level > lowest ? level : lowest;
-            level = level < highest ? level : highest;
-            float rounded = level * now->scales[lane], miss = aims[lane] - rounded;
-            now->levels[j][lane] = level;
-            now->errors[j][lane] = weights[lane] - rounded;
-            now->losses[lane] += importance * miss * miss;
+        for (size_t lane = 0; lane < TRIAL_LANES; lane += 4) {
+            quad level = QUAD(aims[lane]) * QUAD(now->inverses[lane]) + SK_ROUNDER - SK_ROUNDER;
+            level = choose(level > lowest, level, lowest);
+            level = choose(level < highest, level, highest);
+            quad rounded = level * QUAD(now->scales[lane]), miss = QUAD(aims[lane]) - rounded;
+            QUAD(now->levels[j][lane]) = level;
+            QUAD(now->errors[j][lane]) = QUAD(work->values[start + j][lane % ROWS]) - rounded;
+            QUAD(now->losses[lane]) += importance * miss * miss;
         }
+    }
+}
+
+static void keep_best(strip *work, bool first_trial) {
+    const trial *now = &work->trial;
+    for (size_t lane = 0; lane < TRIAL_LANES; lane += 4) {
+        size_t r = lane % ROWS;
+        quad_mask better = QUAD(now->losses[lane]) < QUAD(work->best_losses[r]);
+        better |= first_trial && lane < ROWS ? -1 : 0;
+        QUAD(work->best_losses[r]) =
+            choose(better, QUAD(now->losses[lane]), QUAD(work->best_losses[r]));
+        QUAD(work->best_scales[r]) =
+            choose(better, QUAD(now->scales[lane]), QUAD(work->best_scales[r]));
+        for (size_t j = 0; j < GROUP; j++)
+            QUAD(work->best_levels[j][r]) =
+                choose(better, QUAD(now->levels[j][lane]), QUAD(work->best_levels[j][r]));
     }
 }
 
@@ -123,15 +149,7 @@ static void search_scales(const quantize_job *job, size_t start, strip *work) {
             now->inverses[lane] = scale ? 1 / scale : 0;
         }
         run_trial(job, start, work);
-        for (size_t lane = 0; lane < TRIAL_LANES; lane++) {
-            size_t r = lane % ROWS;
-            if ((tried || lane >= ROWS) && !(now->losses[lane] < work->best_losses[r]))
-                continue;
-            work->best_losses[r] = now->losses[lane];
-            work->best_scales[r] = now->scales[lane];
-            for (size_t j = 0; j < GROUP; j++)
-                work->best_levels[j][r] = now->levels[j][lane];
-        }
+        keep_best(work, tried == 0);
     }
 }
 
