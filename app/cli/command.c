@@ -27,6 +27,8 @@ static const cli_flag weight_flags[] = {
      .choices = "2|3|4|5|6|8"},
     {"--exact", NULL, "f32 activations and cache, to compare with a reference",
      CLI_FIELD(cli_call, exact)},
+    {"--kv-bits", "N", "precision of the attention cache: 16 or 8 (16)",
+     CLI_FIELD(cli_call, kv_bits), .choices = "16|8"},
     {"--threads", "N", "threads to compute on (all that are allowed)", CLI_FIELD(cli_call, threads),
      .minimum = 1, .maximum = 1024},
     {"--isa", "NAME", "kernels: ref, avx2 or avx512 (the best for this CPU)",

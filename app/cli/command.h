@@ -19,7 +19,7 @@ enum {
 
 typedef struct cli_call {
     const char *model, *tokenizer_file, *template_file, *isa;
-    int32_t bits, threads;
+    int32_t bits, kv_bits, threads;
     bool quantize, exact, json, help;
 
     void *settings;                       /* what the command's own flags filled in */

@@ -95,6 +95,7 @@ saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error 
                                    .threads = call->threads,
                                    .isa = call->isa,
                                    .exact = call->exact,
+                                   .kv_bits = call->kv_bits,
                                    .tokenizer_file = call->tokenizer_file,
                                    .template_file = call->template_file,
                                    .on_progress = on_load,

@@ -13,6 +13,7 @@ typedef struct saker_model_options {
     int32_t threads; /* 0: as many as the affinity mask and the cgroup quota allow */
     const char *isa; /* "ref", "avx2" or "avx512"; NULL: the best that this CPU has */
     bool exact;      /* f32 activations and cache, for comparing with a reference */
+    int32_t kv_bits; /* the attention cache's precision: 16 (the default) or 8 */
     const char *tokenizer_file; /* as in saker_tokenizer_options */
     const char *template_file;
 

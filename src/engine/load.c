@@ -20,6 +20,11 @@ static saker_status check_options(const saker_model_options *options, saker_erro
     if (options->bits && !sk_bits_supported(options->bits))
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "bits must be 2, 3, 4, 5, 6 or 8, not %d",
                        options->bits);
+    if (options->kv_bits && options->kv_bits != 16 && options->kv_bits != 8)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the cache's bits must be 16 or 8, not %d",
+                       options->kv_bits);
+    if (options->kv_bits == 8 && options->exact)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "an exact run cannot have an 8-bit cache");
     if (options->threads < 0 || options->threads > SK_MAX_THREADS)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        SK_MAX_THREADS, options->threads);
@@ -100,7 +105,8 @@ static saker_status load_model(loader *load, const char *path, saker_model **loa
     SK_TRY(sk_checkpoint_attach(load->checkpoint, "chat_template.jinja", options->template_file,
                                 error));
 
-    sk_cpu_options cpu = {compute->kernels, compute->pool, .exact = options->exact};
+    sk_cpu_options cpu = {compute->kernels, compute->pool, .exact = options->exact,
+                          .byte_cache = options->kv_bits == 8};
     SK_TRY(sk_model_bind(load->checkpoint, &cpu, loaded, error));
     saker_model *model = *loaded;
     model->checkpoint = load->checkpoint;

@@ -43,6 +43,7 @@ typedef struct sk_gemm {
     size_t a_stride, b_stride, c_stride;
     sk_type b_type; /* F32, F16 or I8 */
     bool accumulate;
+    const void *upcoming; /* optional: memory of b's size to prefetch while a narrow b is read */
 } sk_gemm;
 
 typedef struct sk_kernels {

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
-
 from support import SMALL_MODEL
 
 

@@ -148,3 +148,9 @@ def test_a_real_model(small_model):
     ids = np.fromfile(sample / "ids.i32", "<i4").reshape(len(actual), -1)
     expected = np.fromfile(sample / "logits.f32", "<f4").reshape(ids.shape)
     assert np.abs(np.take_along_axis(actual, ids, axis=1) - expected).max() < EXACT_TOLERANCE
+
+
+@pytest.mark.parametrize("name", FLOAT)
+def test_an_eight_bit_cache_stays_close(name):
+    rms = np.sqrt(np.mean(errors(name, "--kv-bits", 8) ** 2))
+    assert np.sqrt(np.mean(errors(name) ** 2)) < rms < QUANTIZED_BOUNDS["rms"]

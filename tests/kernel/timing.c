@@ -52,7 +52,7 @@ static void time_floats(const sk_kernels *kernels) {
         PRINT_RATE(SK_STRIP_ROWS * 128, kernels->widen(&matrix, 0, 0, 128, out));
         for (size_t m = 1; type != SK_TYPE_BF16 && m <= 24; m *= m == 1 ? 4 : 6)
             PRINT_RATE(m * 64 * 64, kernels->gemm(&(sk_gemm){m, 64, 64, x, matrix.data, out, 64, 64,
-                                                             64, type, false}));
+                                                             64, .b_type = type}));
         printf("\n");
     }
     printf("  sum_squares, multiply, blend, swiglu, to_f16, exponentiate\n ");

@@ -16,13 +16,15 @@ typedef struct setting {
     const char *path;
     int32_t bits;
     bool exact;
-    int32_t window;
+    int32_t window, kv_bits;
 } setting;
 
 static const setting settings[] = {
-    {FIXTURES "/llama", 4, false, 0},     {FIXTURES "/qwen3", 0, false, WINDOW},
-    {FIXTURES "/qwen2", 5, true, WINDOW}, {FIXTURES "/llama-bias", 8, false, WINDOW},
-    {FIXTURES "/mlx-mixed", 0, false, 0},
+    {FIXTURES "/llama", .bits = 4},
+    {FIXTURES "/qwen3", .window = WINDOW},
+    {FIXTURES "/qwen2", .bits = 5, .exact = true, .window = WINDOW},
+    {FIXTURES "/llama-bias", .bits = 8, .window = WINDOW, .kv_bits = 8},
+    {FIXTURES "/mlx-mixed", .kv_bits = 8},
 };
 
 /* A model, a text, and the logits of one step over all of it. */
@@ -38,8 +40,9 @@ static float got[LENGTH][MAX_VOCABULARY];
 static saker_row rows[2 * LENGTH];
 
 static saker_model *load(int32_t threads, const char *isa) {
-    saker_model_options options = {sizeof options, .bits = base.setting->bits, .threads = threads,
-                                   .isa = isa, .exact = base.setting->exact};
+    saker_model_options options = {
+        sizeof options, .bits = base.setting->bits,       .threads = threads,
+        .isa = isa,     .kv_bits = base.setting->kv_bits, .exact = base.setting->exact};
     saker_model *model;
     assert_ok(saker_model_load(base.setting->path, &options, &model, &test_error));
     return model;

@@ -55,13 +55,16 @@ static void write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, siz
                 sk_cpu_row(&cpu->registers[SK_VALUES], row) + offset);
 }
 
-/* Normalizes one head into `out` and rotates it there. */
-static void place_head(const sk_cpu *cpu, const sk_norm *norm, const float *head, size_t size,
-                       size_t row, bool for_sinks, float *out) {
+/* Normalizes one head of a query or key into `out`, and rotates it there. */
+static void place_head(const sk_cpu *cpu, const sk_kv_pool *pool, const sk_norm *norm,
+                       const float *head, size_t row, bool for_sinks, float *out) {
+    size_t size = pool->shape.head_size, run = sk_kv_rotation(pool);
     float room[SK_MAX_HEAD_SIZE];
     memmove(out, sk_cpu_normalize(cpu->options.kernels, norm, head, size, room),
             size * sizeof *out);
     sk_cpu_turn(cpu, row, for_sinks, out);
+    for (size_t i = 0; run > 1 && i < size; i += run)
+        sk_hadamard(out + i, run);
 }
 
 static void remember_head(void *context, size_t kv_head, int thread) {
@@ -69,11 +72,11 @@ static void remember_head(void *context, size_t kv_head, int thread) {
     const attention_job *job = context;
     const sk_cpu *cpu = job->cpu;
     const sk_attention *op = job->op;
-    size_t size = op->pool->shape.head_size, offset = kv_head * size;
+    size_t offset = kv_head * op->pool->shape.head_size;
     for (size_t i = 0; i < cpu->batch->count; i++) {
         const sk_batch_row *row = &cpu->batch->rows[i];
         float *key = sk_cpu_row(&cpu->registers[SK_KEYS], i) + offset;
-        place_head(cpu, &op->key_norm, key, size, i, false, key);
+        place_head(cpu, op->pool, &op->key_norm, key, i, false, key);
         if (row->request.transient)
             continue;
         int32_t slot = page_table(op, row)->slots[row->position / SK_PAGE_TOKENS];
@@ -89,16 +92,21 @@ saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_
     return SAKER_OK;
 }
 
+/* NULL if the sequence has no such page. */
+static const char *stored_tile(const block *at, int32_t page) {
+    const sk_page_table *table = page_table(at->op, sk_cpu_active_row(at->cpu, at->first_row));
+    if ((size_t)page >= table->count || table->slots[page] == SK_NO_PAGE)
+        return NULL;
+    return sk_kv_tile(at->op->pool, table->slots[page], at->op->pool_layer, at->kv_head);
+}
+
 /* The tile of one page as the block sees it. A transient row gets a private copy of any page that
  * it or its transient ancestors fall in, and so has the bits that it would have if they stayed. */
 static const char *find_tile(const block *at, int32_t page) {
     const sk_batch_row *rows = at->cpu->batch->rows;
     const sk_kv_pool *pool = at->op->pool;
     int32_t index = (int32_t)at->cpu->active[at->first_row];
-    const sk_page_table *table = page_table(at->op, &rows[index]);
-    const char *shared = NULL;
-    if ((size_t)page < table->count && table->slots[page] != SK_NO_PAGE)
-        shared = sk_kv_tile(pool, table->slots[page], at->op->pool_layer, at->kv_head);
+    const char *shared = stored_tile(at, page);
     char *copy = NULL;
     for (; index != SK_NO_ROW && rows[index].request.transient;
          index = rows[index].transient_parent) {
@@ -135,47 +143,84 @@ static void weigh_span(const sk_kernels *kernels, query *q, float *scores, int32
     q->sum = q->sum * factors[0] + sum * factors[1];
 }
 
+/* A span's part of one page. */
+typedef struct piece {
+    const char *tile;
+    const char *upcoming; /* the keys that will be read about a span later */
+    size_t lane, length;
+    float *scores;
+} piece;
+
+/* Applies an 8-bit tile's scales of the keys (side 0) or of the values (1). */
+static void scale_scores(const block *at, const piece *part, size_t side) {
+    if (at->op->pool->type != SK_TYPE_I8)
+        return;
+    const float *scales =
+        sk_kv_scales(at->op->pool, part->tile) + side * SK_PAGE_TOKENS + part->lane;
+    for (float *row = part->scores; row < part->scores + at->count * SCORE_STRIDE;
+         row += SCORE_STRIDE)
+        at->cpu->options.kernels->multiply(row, row, 1, scales, part->length);
+}
+
+static const char *piece_values(const block *at, const piece *part) {
+    return part->tile + (SK_PAGE_TOKENS + part->lane) * at->size * sk_type_size(at->op->pool->type);
+}
+
+static void score_piece(const block *at, const piece *part) {
+    const sk_kv_pool *pool = at->op->pool;
+    at->cpu->options.kernels->gemm(
+        &(sk_gemm){.m = at->count,
+                   .n = part->length,
+                   .k = pool->shape.head_size,
+                   .a = at->vectors,
+                   .a_stride = at->size,
+                   .b = part->tile + part->lane * sk_type_size(pool->type),
+                   .b_stride = SK_PAGE_TOKENS,
+                   .c = part->scores,
+                   .c_stride = SCORE_STRIDE,
+                   .b_type = pool->type,
+                   .upcoming = piece_values(at, part)});
+    scale_scores(at, part, 0);
+}
+
+static void sum_piece(const block *at, const piece *part) {
+    scale_scores(at, part, 1);
+    at->cpu->options.kernels->gemm(&(sk_gemm){.m = at->count,
+                                              .n = at->size,
+                                              .k = part->length,
+                                              .a = part->scores,
+                                              .a_stride = SCORE_STRIDE,
+                                              .b = piece_values(at, part),
+                                              .b_stride = at->size,
+                                              .c = at->span_sums,
+                                              .c_stride = at->size,
+                                              .b_type = at->op->pool->type,
+                                              .accumulate = true,
+                                              .upcoming = part->upcoming});
+}
+
 /* [first, end) lies within one span, and both are multiples of SK_LANES. */
 static void attend_span(block *at, int32_t first, int32_t end) {
     const sk_kernels *kernels = at->cpu->options.kernels;
-    const sk_kv_pool *pool = at->op->pool;
-    const size_t element = sk_type_size(pool->type);
-    sk_gemm value_products[SPAN_PAGES];
-    size_t pages = 0;
-    for (int32_t position = first, next; position < end; position = next, pages++) {
-        next = SK_MIN(end, SK_ROUND_UP(position + 1, SK_PAGE_TOKENS));
-        size_t lane = (size_t)position % SK_PAGE_TOKENS, length = (size_t)(next - position);
-        const char *tile = find_tile(at, position / SK_PAGE_TOKENS);
-        float *scores = at->scores + (position - first);
-        kernels->gemm(&(sk_gemm){.m = at->count,
-                                 .n = length,
-                                 .k = pool->shape.head_size,
-                                 .a = at->vectors,
-                                 .a_stride = at->size,
-                                 .b = tile + lane * element,
-                                 .b_stride = SK_PAGE_TOKENS,
-                                 .c = scores,
-                                 .c_stride = SCORE_STRIDE,
-                                 .b_type = pool->type});
-        const char *values = tile + (SK_PAGE_TOKENS + lane) * at->size * element;
-        value_products[pages] = (sk_gemm){.m = at->count,
-                                          .n = at->size,
-                                          .k = length,
-                                          .a = scores,
-                                          .a_stride = SCORE_STRIDE,
-                                          .b = values,
-                                          .b_stride = at->size,
-                                          .c = at->span_sums,
-                                          .c_stride = at->size,
-                                          .b_type = pool->type,
-                                          .accumulate = true};
+    piece pieces[SPAN_PAGES];
+    size_t count = 0;
+    for (int32_t position = first, next; position < end; position = next) {
+        int32_t page = position / SK_PAGE_TOKENS;
+        next = SK_MIN(end, (page + 1) * SK_PAGE_TOKENS);
+        piece *part = &pieces[count++];
+        *part = (piece){find_tile(at, page), stored_tile(at, page + SPAN_PAGES),
+                        (size_t)position % SK_PAGE_TOKENS, (size_t)(next - position),
+                        at->scores + (position - first)};
+        if (!part->upcoming && (part->upcoming = stored_tile(at, page % SPAN_PAGES)))
+            part->upcoming += at->op->pool->tile_bytes; /* the next head's */
+        score_piece(at, part);
     }
     float factors[MAX_QUERIES][2];
     for (size_t i = 0; i < at->count; i++)
         weigh_span(kernels, &at->queries[i], at->scores + i * SCORE_STRIDE, first, end, factors[i]);
     memset(at->span_sums, 0, at->count * at->size * sizeof(float));
-    for (size_t page = 0; page < pages; page++)
-        kernels->gemm(&value_products[page]);
+    for (size_t i = 0; i < count; i++)
+        sum_piece(at, &pieces[i]);
     for (size_t i = 0; i < at->count; i++)
         kernels->blend(at->results + i * at->size, factors[i][0], at->span_sums + i * at->size,
                        factors[i][1], at->size);
@@ -185,6 +230,7 @@ static void attend_span(block *at, int32_t first, int32_t end) {
 static void attend_pass(block *at, bool for_sinks) {
     const sk_cpu *cpu = at->cpu;
     size_t head_size = at->op->pool->shape.head_size;
+    float scale = at->op->scale / (float)sk_kv_rotation(at->op->pool);
     int32_t first = INT32_MAX, end = 0;
     for (size_t i = 0; i < at->count; i++) {
         const sk_batch_row *row = sk_cpu_active_row(cpu, at->first_row + i / at->heads);
@@ -198,11 +244,11 @@ static void attend_pass(block *at, bool for_sinks) {
     for (size_t i = 0; end && i < at->count; i++) {
         size_t row = at->first_row + i / at->heads, head = at->first_head + i % at->heads;
         float *vector = at->vectors + i * at->size;
-        place_head(cpu, &at->op->query_norm,
-                   sk_cpu_row(&cpu->registers[SK_QUERIES], row) + head * head_size, head_size,
+        place_head(cpu, at->op->pool, &at->op->query_norm,
+                   sk_cpu_row(&cpu->registers[SK_QUERIES], row) + head * head_size,
                    cpu->active[row], for_sinks && at->queries[i].end, vector);
         for (size_t j = 0; j < head_size; j++)
-            vector[j] *= at->op->scale;
+            vector[j] *= scale;
     }
     end = SK_ROUND_UP(end, SK_LANES);
     for (int32_t position = first - first % SK_LANES, next; position < end; position = next) {

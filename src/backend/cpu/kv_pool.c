@@ -1,11 +1,10 @@
 #include "backend/cpu/kv_pool.h"
 
-#include <float.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
+#include "kernel/scalar.h"
 
 saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **created,
                                saker_error *error) {
@@ -14,9 +13,11 @@ saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_poo
         return sk_fail_memory(error);
     const sk_cpu_options *options = &((sk_cpu *)backend)->options;
     pool->shape = shape;
-    pool->type = options->exact ? SK_TYPE_F32 : SK_TYPE_F16;
+    pool->type = options->exact ? SK_TYPE_F32 : options->byte_cache ? SK_TYPE_I8 : SK_TYPE_F16;
     pool->padded_size = SK_ROUND_UP(shape.head_size, SK_LANES);
     pool->tile_bytes = 2 * pool->padded_size * SK_PAGE_TOKENS * sk_type_size(pool->type);
+    if (pool->type == SK_TYPE_I8)
+        pool->tile_bytes += 2 * sizeof(float[SK_PAGE_TOKENS]);
     pool->layer_bytes = options->single_step ? 0 : shape.heads * pool->tile_bytes;
     pool->page_bytes = (shape.layers - 1) * pool->layer_bytes + shape.heads * pool->tile_bytes;
     *created = pool;
@@ -54,25 +55,42 @@ void sk_kv_page_destroy(sk_kv_pool *pool, int32_t slot) {
     pool->pages[slot] = (sk_pages){0};
 }
 
-static float finite_value(float x) {
-    return isfinite(x) ? x : copysignf(FLT_MAX, x);
+/* Converts a head to the pool's type, and returns its scale if that is 8 bits. */
+static float convert_head(const sk_kv_pool *pool, const sk_kernels *kernels, const float *head,
+                          void *out) {
+    size_t size = pool->shape.head_size;
+    float room[SK_MAX_HEAD_SIZE];
+    head = sk_cpu_normalize(kernels, &(sk_norm){0}, head, size, room);
+    if (pool->type == SK_TYPE_I8)
+        return kernels->to_i8(out, head, SK_ROUND_UP(size, SK_MAX_GROUP));
+    if (pool->type == SK_TYPE_F16)
+        kernels->to_f16(out, head, pool->padded_size);
+    for (size_t i = 0; pool->type == SK_TYPE_F32 && i < pool->padded_size; i++)
+        ((float *)out)[i] = sk_finite(head[i]);
+    return 1;
+}
+
+static inline void write_column(char *column, const char *elements, size_t count,
+                                const size_t size) {
+    for (size_t i = 0; i < count; i++)
+        memcpy(column + i * SK_PAGE_TOKENS * size, elements + i * size, size);
 }
 
 void sk_kv_write(const sk_kv_pool *pool, const sk_kernels *kernels, char *tile, int32_t position,
                  const float *key, const float *value) {
-    const size_t size = pool->shape.head_size, lane = (size_t)position % SK_PAGE_TOKENS;
-    const size_t value_start = (SK_PAGE_TOKENS + lane) * pool->padded_size;
-    if (pool->type == SK_TYPE_F32) {
-        for (size_t i = 0; i < size; i++) {
-            ((float *)tile)[i * SK_PAGE_TOKENS + lane] = finite_value(key[i]);
-            ((float *)tile)[value_start + i] = finite_value(value[i]);
-        }
-        return;
+    const size_t lane = (size_t)position % SK_PAGE_TOKENS, count = pool->shape.head_size;
+    const size_t size = sk_type_size(pool->type), value_bytes = pool->padded_size * size;
+    _Alignas(float) char converted[SK_MAX_HEAD_SIZE * sizeof(float)];
+    float key_scale = convert_head(pool, kernels, key, converted);
+    switch (size) { /* constant sizes make the copies single moves */
+    case 1: write_column(tile + lane, converted, count, 1); break;
+    case 2: write_column(tile + lane * 2, converted, count, 2); break;
+    default: write_column(tile + lane * 4, converted, count, 4); break;
     }
-    /* Registers are padded, so reading past an odd head size is safe. */
-    uint16_t *halves = (uint16_t *)tile, converted[SK_MAX_HEAD_SIZE];
-    kernels->to_f16(converted, key, pool->padded_size);
-    for (size_t i = 0; i < size; i++)
-        halves[i * SK_PAGE_TOKENS + lane] = converted[i];
-    kernels->to_f16(halves + value_start, value, pool->padded_size);
+    float value_scale = convert_head(pool, kernels, value, converted);
+    memcpy(tile + (SK_PAGE_TOKENS + lane) * value_bytes, converted, value_bytes);
+    if (pool->type == SK_TYPE_I8) {
+        sk_kv_scales(pool, tile)[lane] = key_scale;
+        sk_kv_scales(pool, tile)[SK_PAGE_TOKENS + lane] = value_scale;
+    }
 }

@@ -2,6 +2,7 @@
  *
  * A page is [layer][head] tiles. A tile is keys [padded head size][SK_PAGE_TOKENS] and then values
  * [SK_PAGE_TOKENS][padded head size], so that both of attention's products have outputs as lanes.
+ * An 8-bit tile ends with a scale for each key, and then one for each value.
  * Every element is finite, written or not: a position that is masked must add exactly nothing. */
 #ifndef SK_BACKEND_CPU_KV_POOL_H
 #define SK_BACKEND_CPU_KV_POOL_H
@@ -10,7 +11,7 @@
 
 struct sk_kv_pool {
     sk_kv_shape shape;
-    sk_type type;       /* F16 or F32 */
+    sk_type type;       /* F32, F16 or I8 */
     size_t padded_size; /* the head size, rounded up to SK_LANES */
     size_t tile_bytes, page_bytes;
     size_t layer_bytes; /* from one layer's tiles to the next's; 0 if they share them */
@@ -28,6 +29,17 @@ void sk_kv_page_destroy(sk_kv_pool *pool, int32_t slot);
 
 static inline char *sk_kv_tile(const sk_kv_pool *pool, int32_t slot, size_t layer, size_t head) {
     return (char *)pool->pages[slot].data + layer * pool->layer_bytes + head * pool->tile_bytes;
+}
+
+/* [2][SK_PAGE_TOKENS] in an 8-bit tile. */
+static inline float *sk_kv_scales(const sk_kv_pool *pool, const char *tile) {
+    return (float *)(tile + 2 * pool->padded_size * SK_PAGE_TOKENS);
+}
+
+/* Keys have a few large channels, which would take all of 8 bits' range. So keys and queries are
+ * rotated in runs of this many elements, which multiplies their products by it. */
+static inline size_t sk_kv_rotation(const sk_kv_pool *pool) {
+    return pool->type == SK_TYPE_I8 ? pool->shape.head_size & -pool->shape.head_size : 1;
 }
 
 /* Writes one position's key and value, [head size] each, into a tile. */

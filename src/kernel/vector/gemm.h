@@ -5,7 +5,7 @@
 
 #include "kernel/vector/types.h"
 
-enum { GEMM_ROWS = 6, GEMM_VECTORS = 8 };
+enum { GEMM_ROWS = 6, GEMM_VECTORS = 8, CACHE_LINE = 64 };
 
 INLINE floats load_any(const void *data, sk_type type, size_t index) {
     const char *address = (const char *)data + index * sk_type_size(type);
@@ -19,6 +19,7 @@ INLINE void gemm_tile(const sk_gemm *product, size_t m, size_t n, const int rows
                       const sk_type type) {
     const size_t a_stride = product->a_stride, b_stride = product->b_stride;
     const float *a = product->a + m * a_stride;
+    const char *upcoming = product->upcoming && !m ? product->upcoming : product->b;
     floats sums[GEMM_ROWS * GEMM_VECTORS];
     SK_UNROLL
     for (int r = 0; r < rows; r++) {
@@ -28,6 +29,11 @@ INLINE void gemm_tile(const sk_gemm *product, size_t m, size_t n, const int rows
     }
     _Pragma("GCC unroll 2") for (size_t k = 0; k < product->k; k++) {
         floats b[GEMM_VECTORS];
+        SK_UNROLL
+        for (size_t byte = 0; byte < (size_t)vectors * LANES * sk_type_size(type);
+             byte += CACHE_LINE)
+            if (type != SK_TYPE_F32)
+                __builtin_prefetch(upcoming + (k * b_stride + n) * sk_type_size(type) + byte, 0, 2);
         SK_UNROLL
         for (int v = 0; v < vectors; v++)
             b[v] = load_any(product->b, type, k * b_stride + n + (size_t)v * LANES);

@@ -6,7 +6,7 @@
 
 #include "kernel/vector/panel.h"
 
-enum { TILE_ROWS = TILE_VECTORS * LANES, CACHE_LINE = 64 };
+enum { TILE_ROWS = TILE_VECTORS * LANES };
 
 typedef struct tile {
     const sk_encoding *encoding;
