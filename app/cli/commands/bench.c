@@ -9,10 +9,10 @@
 #include "cli/output.h"
 
 enum { MAX_TOKENS = 1 << 24, MAX_ROWS = 1024, MAX_REPEATS = 1000 };
-enum { WARM_UP_PROMPT_TOKENS = 512, WARM_UP_STEPS = 4 };
+enum { WARM_UP_STEPS = 4 };
 
 typedef struct bench_settings {
-    int32_t prompt_tokens, gen_tokens, depth, rows, repeat;
+    int32_t prompt_tokens, gen_tokens, depth, rows, repeat, warm_up;
 } bench_settings;
 
 static const cli_flag flags[] = {
@@ -26,6 +26,8 @@ static const cli_flag flags[] = {
      .preset = "1", .minimum = 1, .maximum = MAX_ROWS},
     {"--repeat", "N", "timed runs, of which the median counts", CLI_FIELD(bench_settings, repeat),
      .preset = "3", .minimum = 1, .maximum = MAX_REPEATS},
+    {"--warm-up", "N", "most tokens of the untimed prefill that comes first",
+     CLI_FIELD(bench_settings, warm_up), .preset = "512", .minimum = 1, .maximum = MAX_TOKENS},
     {0},
 };
 
@@ -65,17 +67,25 @@ static saker_status time_prefill(bench *b, int32_t count, double *seconds, saker
     return status;
 }
 
-/* Each row gets tokens of its own: forks would share their state, and so read less memory. */
-static saker_status prepare_rows(bench *b, saker_error *error) {
+/* Each row gets tokens of its own: forks would share their state, and so read less memory.
+ * Gives the tokens prefilled in a second, if there are any. */
+static saker_status prepare_rows(bench *b, double *rate, saker_error *error) {
+    int32_t depth = b->settings->depth, warm_up = b->settings->warm_up;
+    double unused;
+    if (depth && !b->settings->prompt_tokens)
+        CLI_TRY(time_prefill(b, depth < warm_up ? depth : warm_up, &unused, error));
+    double start = cli_now();
     for (int32_t i = 0; i < b->settings->rows; i++) {
         saker_row *row = &b->rows[i];
         row->logits = b->logits + (size_t)i * (size_t)b->model.info.vocabulary;
         CLI_TRY(saker_sequence_create(b->model.handle, NULL, &row->sequence, error));
-        draw_tokens(b, b->settings->depth);
-        if (b->settings->depth)
-            CLI_TRY(saker_sequence_append(row->sequence, b->tokens, (size_t)b->settings->depth,
-                                          NULL, &step_options, error));
+        draw_tokens(b, depth);
+        if (depth)
+            CLI_TRY(saker_sequence_append(row->sequence, b->tokens, (size_t)depth, row->logits,
+                                          &step_options, error));
     }
+    if (depth)
+        *rate = (double)depth * b->settings->rows / (cli_now() - start);
     return SAKER_OK;
 }
 
@@ -137,17 +147,17 @@ static uint64_t peak_resident_bytes(void) {
 
 static saker_status measure_and_print(bench *b, bool json, saker_error *error) {
     const bench_settings *settings = b->settings;
-    double prefill_rate = NAN, step_rate = NAN;
+    double prefill_rate = NAN, depth_rate = NAN, step_rate = NAN;
     if (settings->prompt_tokens)
-        CLI_TRY(measure(b, "prefill", time_prefill, settings->prompt_tokens, WARM_UP_PROMPT_TOKENS,
+        CLI_TRY(measure(b, "prefill", time_prefill, settings->prompt_tokens, settings->warm_up,
                         &prefill_rate, error));
-    if (settings->gen_tokens) {
-        CLI_TRY(prepare_rows(b, error));
+    CLI_TRY(prepare_rows(b, &depth_rate, error));
+    if (settings->gen_tokens)
         CLI_TRY(measure(b, "decode", time_decode, settings->gen_tokens, WARM_UP_STEPS, &step_rate,
                         error));
-    }
     cli_object result = {0};
     cli_add_number(&result, "prefill_tps", prefill_rate);
+    cli_add_number(&result, "depth_tps", depth_rate);
     cli_add_number(&result, "decode_tps", step_rate * settings->rows);
     cli_add_count(&result, "prompt_tokens", settings->prompt_tokens);
     cli_add_count(&result, "gen_tokens", settings->gen_tokens);
