@@ -34,6 +34,7 @@ pkg_check_modules(TEXT REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
 
 add_subdirectory(src)
 add_subdirectory(app)
+add_subdirectory(bench)
 if(SAKER_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,11 +3,12 @@
 #   make          build/saker
 #   make demo     a first answer from a small model
 #   make test     the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
+#   make bench    Saker beside its peers, into docs/performance.md, which explains its variables
 #   make lint     formatting, static analysis and types
 #   make format   rewrite the sources in the project's style
 #   make clean    delete build/
 #
-# demo, test, lint and format first install the system packages that are missing.
+# demo, test, bench, lint and format first install the system packages that are missing.
 
 PRESET ?= test
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
@@ -16,11 +17,13 @@ BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
 VENV := build/venv
 PACKAGES := tools/install-packages.sh
 DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
-C_FILES = $(shell find include src app tests -name '*.[ch]')
+PEERS = $(if $(LLAMA_CPP),--llama-cpp $(LLAMA_CPP)) $(if $(OPENVINO),--openvino $(OPENVINO)) \
+    $(if $(IK_LLAMA_CPP),--ik-llama-cpp $(IK_LLAMA_CPP))
+C_FILES = $(shell find include src app bench tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test lint format clean
+.PHONY: all demo test bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +48,12 @@ test:
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+
+bench:
+	@$(PACKAGES) build test
+	@$(MAKE) all $(VENV)/requirements.txt
+	cmake --build build --target saker_limits
+	$(VENV)/bin/python -m bench $(PEERS) $(BENCH_FLAGS)
 
 lint:
 	@$(PACKAGES) build test lint

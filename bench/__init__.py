@@ -1,0 +1,1 @@
+"""Measures Saker beside its peers and the machine's limits. See docs/performance.md."""
