@@ -99,6 +99,8 @@ static void rotate_band(void *context, size_t task, int thread) {
 
 static saker_status derive_feedback(const sk_compute *compute, sk_square block, const float *scales,
                                     saker_error *error) {
+    for (size_t i = 0; i < block.size; i++)
+        block.values[i * block.stride + i] *= 1 + tune("SHR", 0);
     sk_pool_run(compute->pool, block.size / SK_MAX_GROUP, rotate_band,
                 &(rotation_job){block, scales});
     float powers[SK_MAX_FEEDBACK_COLUMNS];
