@@ -4,7 +4,7 @@
     tools/make_fixtures.py [NAME...]
 
 Beside each checkpoint lie tokens.json and logits.f32 (little-endian, [tokens, vocabulary]).
-Needs torch, transformers, mlx and mlx-lm.
+Needs torch, transformers, mlx and mlx-lm, and for the GGUF fixture what llama_cpp_tools.py names.
 """
 
 import argparse
@@ -18,11 +18,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import llama_cpp_tools
 import numpy as np
+import sentencepiece
 import torch
 from huggingface_hub import snapshot_download
 from mlx_lm.convert import convert
-from oracles import Logits, mlx_logits, transformers_logits
+from oracles import Logits, gguf_logits, mlx_logits, transformers_logits
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
@@ -65,6 +67,7 @@ class Fixture:
     tied: bool = False
     stores_tied_head: bool = False
     old_rope_keys: bool = False  # rope_theta and rope_scaling, in place of rope_parameters
+    vocabulary: int = VOCABULARY
     shard_size: str = "1GB"
     mlx: Settings | None = None  # arguments of mlx_lm.convert
 
@@ -148,6 +151,26 @@ ALL = {
     ),
 }
 
+GGUF_MIXED = "gguf-mixed"
+GGUF_SOURCE = Fixture("llama", "float32", shape(256, 512, 4, 1), LLAMA3_ROPE, vocabulary=421)
+GGUF_TOKEN_COUNT = 80
+GGUF_TYPES = {
+    "blk.0.attn_q": "Q4_0",
+    "blk.0.attn_k": "Q8_0",
+    "blk.0.attn_v": "Q5_1",
+    "blk.0.attn_output": "Q4_1",
+    "blk.0.ffn_gate": "Q2_K",
+    "blk.0.ffn_up": "Q3_K",
+    "blk.0.ffn_down": "Q4_K",
+    "blk.1.attn_q": "Q5_K",
+    "blk.1.attn_k": "F16",
+    "blk.1.attn_v": "BF16",
+    "blk.1.attn_output": "Q5_0",
+    "blk.1.ffn_gate": "IQ4_NL",
+    "blk.1.ffn_up": "Q6_K",
+    "blk.1.ffn_down": "IQ4_XS",
+}
+
 
 def randomize(model: torch.nn.Module) -> None:
     """Gives each layer an effect of about the residual's size, so that an error anywhere shows."""
@@ -177,7 +200,7 @@ def use_old_rope_keys(config: Settings) -> None:
 def write_floats(fixture: Fixture, folder: Path) -> None:
     config = AutoConfig.for_model(
         fixture.family,
-        vocab_size=VOCABULARY,
+        vocab_size=fixture.vocabulary,
         num_hidden_layers=2,
         max_position_embeddings=512,
         rms_norm_eps=1e-3,  # large enough that a wrong one shows
@@ -230,6 +253,41 @@ def write_fixture(name: str, folder: Path) -> None:
         write_expected(folder, tokens, transformers_logits(folder, tokens))
 
 
+def write_gguf_source(fixture: Fixture, folder: Path) -> None:
+    """A checkpoint with a SentencePiece vocabulary, which the converter takes without knowing it."""
+    write_floats(fixture, folder)
+    with (folder / "tokenizer.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(REAL_TEXT.splitlines()),
+            model_writer=file,
+            model_type="bpe",
+            vocab_size=fixture.vocabulary,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            allow_whitespace_only_pieces=True,
+            minloglevel=2,
+        )
+
+
+def write_gguf_mixed(folder: Path) -> None:
+    """A file from llama.cpp's own tools, with every type in it. sample.json holds a text, and the
+    ids that SentencePiece gives it."""
+    torch.manual_seed(0)
+    tokens = random.Random(0).choices(range(GGUF_SOURCE.vocabulary), k=GGUF_TOKEN_COUNT)
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as name:
+        source, file = Path(name), folder / "model.gguf"
+        write_gguf_source(GGUF_SOURCE, source)
+        llama_cpp_tools.convert(source, source / "f32.gguf")
+        llama_cpp_tools.quantize(source / "f32.gguf", file, "Q4_K_M", overrides=GGUF_TYPES)
+        write_expected(folder, tokens, gguf_logits(file, source, tokens))
+        pieces = sentencepiece.SentencePieceProcessor(str(source / "tokenizer.model"))
+        text = "  Ünseen 🦙       words\t" + REAL_TEXT
+        sample = {"text": text, "ids": pieces.encode(text, add_bos=True)}
+        (folder / "sample.json").write_text(json.dumps(sample) + "\n")
+
+
 def write_real_sample(folder: Path) -> None:
     """Keeps 32 of each row's logits: the 8 highest and 24 at random. ids.i32 says which."""
     model = Path(snapshot_download(REAL_MODEL, allow_patterns=["*.json", "model.safetensors"]))
@@ -244,7 +302,7 @@ def write_real_sample(folder: Path) -> None:
 
 
 def main() -> None:
-    known = [*ALL, REAL_SAMPLE]
+    known = [*ALL, GGUF_MIXED, REAL_SAMPLE]
     parser = argparse.ArgumentParser(description="Writes the test fixtures.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or known
@@ -255,6 +313,8 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         if name == REAL_SAMPLE:
             write_real_sample(folder)
+        elif name == GGUF_MIXED:
+            write_gguf_mixed(folder)
         else:
             write_fixture(name, folder)
 

@@ -53,6 +53,7 @@ typedef struct sk_rope {
     const double *frequencies; /* [pairs], radians a position */
     size_t pairs;
     double amplitude;
+    bool adjacent_pairs; /* pairs 2i with 2i + 1 instead */
 } sk_rope;
 
 enum { SK_MAX_HEAD_SIZE = 1024, SK_PAGE_TOKENS = 64, SK_NO_PAGE = -1 };

@@ -154,3 +154,11 @@ saker_status sk_json_string(const json_object *object, const char *key, const ch
     *value = json_object_get_string(member);
     return SAKER_OK;
 }
+
+saker_status sk_json_put(json_object *object, const char *key, json_object *value,
+                         saker_error *error) {
+    if (value && json_object_object_add(object, key, value) == 0)
+        return SAKER_OK;
+    json_object_put(value);
+    return sk_fail_memory(error);
+}

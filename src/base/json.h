@@ -26,4 +26,8 @@ saker_status sk_json_bool(const json_object *object, const char *key, bool *valu
 saker_status sk_json_string(const json_object *object, const char *key, const char **value,
                             saker_error *error); /* borrowed */
 
+/* Sets a member, taking over `value`, which is NULL if it could not be allocated. */
+saker_status sk_json_put(json_object *object, const char *key, json_object *value,
+                         saker_error *error);
+
 #endif

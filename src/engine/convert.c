@@ -97,8 +97,9 @@ static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
 
 static saker_status convert_weight(converter *self, sk_weight *weight, saker_error *error) {
     const sk_compute *compute = &self->task->compute;
-    if (weight->mlx.codes) {
-        SK_TRY(sk_repack_mlx(compute->pool, &weight->mlx, self->packed, error));
+    if (weight->foreign.tensor) {
+        SK_TRY(
+            blame(sk_repack(compute->pool, &weight->foreign, self->packed, error), weight, error));
         return write_weight(self, weight, self->packed, error);
     }
     if (weight->role == SK_ROLE_VECTOR || !self->task->bits)

@@ -55,14 +55,14 @@ static bool on_wait(void *context) {
 /* Replaces the checkpoint by its packed form, if it has to be packed to run as asked. */
 static saker_status pack_if_needed(loader *load, saker_error *error) {
     sk_conversion *conversion = &load->conversion;
-    bool mlx = sk_mlx_is_quantized(load->checkpoint);
+    bool foreign = sk_has_foreign_matrices(load->checkpoint);
     conversion->source = load->checkpoint;
     conversion->bits = conversion->options->bits;
-    if (conversion->bits && (mlx || has_packed_tensors(load->checkpoint))) {
+    if (conversion->bits && (foreign || has_packed_tensors(load->checkpoint))) {
         sk_notify(conversion->options, "the model is already quantized, and is used as stored");
         conversion->bits = 0;
     }
-    if (!conversion->bits && !mlx)
+    if (!conversion->bits && !foreign)
         return SAKER_OK;
     if (conversion->bits == 2)
         sk_notify(conversion->options, "2 bits cost most models much of their quality");

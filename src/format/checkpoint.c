@@ -1,17 +1,19 @@
 #include "format/checkpoint.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "format/gguf/header.h"
 #include "format/reader.h"
 
 static int compare_names(const void *left, const void *right) {
     return strcmp(((const sk_tensor *)left)->name, ((const sk_tensor *)right)->name);
 }
 
-static saker_status sort_tensors(sk_checkpoint *checkpoint, saker_error *error) {
+saker_status sk_reader_sort_tensors(sk_checkpoint *checkpoint, saker_error *error) {
     sk_tensor *tensors = checkpoint->tensors;
     if (!tensors)
         return SAKER_OK;
@@ -32,6 +34,22 @@ static const char *keep_real_path(sk_checkpoint *checkpoint, const char *path) {
     return kept;
 }
 
+/* Makes the path absolute without following a link at its end. In the Hugging Face cache only the
+ * link has a name that tells what the file is, and that leads to a model's other parts. */
+static saker_status keep_own_name(sk_checkpoint *checkpoint, const char *path, saker_error *error) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *folder =
+        slash ? sk_arena_copy(&checkpoint->arena, path, (size_t)(name - path)) : ".";
+    folder = folder ? keep_real_path(checkpoint, folder) : NULL;
+    size_t size = folder ? strlen(folder) + strlen(name) + 2 : 0;
+    char *joined = folder ? sk_arena_alloc(&checkpoint->arena, size, 1) : NULL;
+    if (!joined)
+        return sk_fail_memory(error);
+    snprintf(joined, size, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name);
+    checkpoint->path = joined;
+    return SAKER_OK;
+}
+
 /* Goes by the contents, since the Hugging Face cache's files have hashes for names. */
 static saker_status read_single_file(sk_checkpoint *checkpoint, const char *path,
                                      sk_checkpoint_parts parts, saker_error *error) {
@@ -42,18 +60,18 @@ static saker_status read_single_file(sk_checkpoint *checkpoint, const char *path
             sk_error_context(sk_read_packed(checkpoint, &file, parts, error), error, "%s", path));
         return parts == SK_WITH_TENSORS ? sk_reader_parse_config(checkpoint, error) : SAKER_OK;
     }
-    if (file.size >= 4 && memcmp(file.data, "GGUF", 4) == 0)
-        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
-                       "%s is a GGUF file, which is not supported; use the model's safetensors or "
-                       "MLX version",
-                       path);
+    if (sk_is_gguf((sk_bytes){file.data, file.size})) {
+        SK_TRY(keep_own_name(checkpoint, path, error));
+        return sk_read_gguf(checkpoint, &file, parts, error);
+    }
     if (file.size > 8 && memcmp(file.data + 4, "\0\0\0\0{", 5) == 0)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "%s is a lone safetensors file; name the folder that holds it and its "
                        "config.json",
                        path);
     return sk_fail(error, SAKER_ERROR_FORMAT, "%s is %s", path,
-                   file.size ? "neither a model's folder nor a packed .saker file" : "empty");
+                   file.size ? "neither a model's folder, a GGUF file nor a packed .saker file"
+                             : "empty");
 }
 
 static saker_status read_path(sk_checkpoint *checkpoint, const char *path,
@@ -68,7 +86,7 @@ static saker_status read_path(sk_checkpoint *checkpoint, const char *path,
         SK_TRY(sk_read_folder(checkpoint, parts, error));
     else
         SK_TRY(read_single_file(checkpoint, path, parts, error));
-    return sort_tensors(checkpoint, error);
+    return sk_reader_sort_tensors(checkpoint, error);
 }
 
 saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
@@ -147,6 +165,13 @@ const sk_tensor *sk_checkpoint_tensor(const sk_checkpoint *checkpoint, const cha
     sk_tensor wanted = {.name = name};
     return bsearch(&wanted, checkpoint->tensors, checkpoint->tensor_count, sizeof wanted,
                    compare_names);
+}
+
+const sk_tensor *sk_checkpoint_part(const sk_checkpoint *checkpoint, const char *module,
+                                    const char *part) {
+    char name[512];
+    int size = snprintf(name, sizeof name, "%s.%s", module, part);
+    return size < (int)sizeof name ? sk_checkpoint_tensor(checkpoint, name) : NULL;
 }
 
 const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index) {

@@ -11,8 +11,9 @@ typedef struct sk_tensor {
     const char *name;
     const char *path; /* the file that holds it, for messages */
     sk_type type;
-    const char *type_name; /* as the file spells it, for messages */
-    sk_encoding encoding;  /* if the type is SK_TYPE_PACKED, whose rank is 2 */
+    const char *type_name;               /* as the file spells it, for messages */
+    sk_encoding encoding;                /* if the type is SK_TYPE_PACKED, whose rank is 2 */
+    const struct sk_gguf_blocks *blocks; /* if it is of a quantized GGUF type; see foreign.h */
     int rank;
     size_t shape[SK_MAX_RANK];
     const void *data; /* [size], mapped; 64-byte aligned in a packed file, else maybe unaligned */
@@ -21,15 +22,19 @@ typedef struct sk_tensor {
 
 /* One of the small files beside the weights: config.json, generation_config.json,
  * tokenizer.json, tokenizer_config.json, special_tokens_map.json or chat_template.jinja.
- * A packed file holds the built tokenizer, SK_TOKENIZER_IMAGE, in place of tokenizer.json. */
+ * A packed file holds the built tokenizer, SK_TOKENIZER_IMAGE, in place of tokenizer.json.
+ * A GGUF file's are made from its metadata, which itself stands for tokenizer.json. */
 typedef struct sk_attachment {
     const char *name;
     const char *path;  /* for messages */
-    sk_bytes bytes;    /* mapped, 64-byte aligned */
+    sk_bytes bytes;    /* 64-byte aligned in a packed file */
     uint64_t identity; /* changes whenever the bytes do */
 } sk_attachment;
 
 #define SK_TOKENIZER_IMAGE "tokenizer.image"
+
+/* A module whose weight divides each frequency of the rotary embedding. Only GGUF has it. */
+#define SK_ROPE_DIVISORS "model.rope_divisors"
 
 /* Everything that a checkpoint lends lives until it is closed. */
 typedef struct sk_checkpoint sk_checkpoint;
@@ -39,7 +44,7 @@ typedef enum sk_checkpoint_parts {
     SK_WITH_TENSORS, /* also requires a config.json */
 } sk_checkpoint_parts;
 
-/* Opens a folder or a packed file. A NULL `path` gives an empty checkpoint. */
+/* Opens a folder, a GGUF file or a packed file. A NULL `path` gives an empty checkpoint. */
 saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
                                 sk_checkpoint **checkpoint, saker_error *error);
 void sk_checkpoint_close(sk_checkpoint *checkpoint);
@@ -60,6 +65,8 @@ const json_object *sk_checkpoint_config(const sk_checkpoint *checkpoint);
 
 /* Look-ups by name give NULL for what is absent; by index, NULL past the last. */
 const sk_tensor *sk_checkpoint_tensor(const sk_checkpoint *checkpoint, const char *name);
+const sk_tensor *sk_checkpoint_part(const sk_checkpoint *checkpoint, const char *module,
+                                    const char *part); /* the tensor "<module>.<part>" */
 const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index);
 const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, const char *name);
 const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index);

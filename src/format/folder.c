@@ -108,7 +108,7 @@ static const struct {
 } other_weights[] = {
     {".safetensors", "other safetensors files are read only if the index lists them"},
     {".saker", "to use the packed file in it, name that file"},
-    {".gguf", "its GGUF files are not supported"},
+    {".gguf", "to use a GGUF file in it, name that file"},
     {".bin", "its PyTorch .bin weights are not supported, so convert them to safetensors"},
     {".pth", "its PyTorch .pth weights are not supported, so convert them to safetensors"},
 };

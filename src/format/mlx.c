@@ -1,11 +1,11 @@
 #include "format/mlx.h"
 
-#include <stdio.h>
 #include <string.h>
 
-#include "base/affix.h"
+#include "base/half.h"
+#include "base/number.h"
 
-enum { MAX_NAME_SIZE = 512, DEFAULT_BITS = 4, DEFAULT_GROUP = 64 };
+enum { DEFAULT_BITS = 4, DEFAULT_GROUP = 64, LARGEST_PACKED_GROUP = 64 };
 
 static json_object *settings_of(const json_object *config) {
     json_object *settings = sk_json_get(config, "quantization");
@@ -13,7 +13,7 @@ static json_object *settings_of(const json_object *config) {
 }
 
 /* What an override leaves out takes MLX's default, not the model's setting, as in mlx-lm. */
-static saker_status read_settings(const json_object *settings, sk_mlx_matrix *matrix,
+static saker_status read_settings(const json_object *settings, sk_foreign_matrix *matrix,
                                   saker_error *error) {
     const char *mode = "affine";
     int64_t bits = DEFAULT_BITS, group = DEFAULT_GROUP;
@@ -27,40 +27,53 @@ static saker_status read_settings(const json_object *settings, sk_mlx_matrix *ma
                        mode);
     SK_TRY(sk_json_int(settings, "bits", 0, INT32_MAX, &bits, error));
     SK_TRY(sk_json_int(settings, "group_size", 0, INT32_MAX, &group, error));
-    matrix->bits = (int)bits;
-    matrix->group = (int)group;
-    if (!sk_bits_supported(matrix->bits))
+    if (!sk_bits_supported((int)bits))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
-                       "MLX \"bits\" must be 2, 3, 4, 5, 6 or 8, not %d", matrix->bits);
+                       "MLX \"bits\" must be 2, 3, 4, 5, 6 or 8, not %d", (int)bits);
     if (group != 32 && group != 64 && group != 128)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
-                       "MLX \"group_size\" must be 32, 64 or 128, not %d", matrix->group);
+                       "MLX \"group_size\" must be 32, 64 or 128, not %d", (int)group);
+    /* A group of 128 becomes two with one scale, since an input's scale must cover fewer. */
+    matrix->block_columns = (size_t)group;
+    matrix->encoding = (sk_encoding){
+        .bits = (int)bits, .group = (int)SK_MIN(group, LARGEST_PACKED_GROUP), .has_bias = true};
     return SAKER_OK;
 }
 
 saker_status sk_mlx_check_config(const json_object *config, saker_error *error) {
-    sk_mlx_matrix matrix;
+    sk_foreign_matrix matrix;
     json_object *settings = settings_of(config);
     return settings ? read_settings(settings, &matrix, error) : SAKER_OK;
 }
 
-bool sk_mlx_is_quantized(const sk_checkpoint *checkpoint) {
-    const sk_tensor *tensor;
-    for (size_t i = 0; (tensor = sk_checkpoint_tensor_at(checkpoint, i)); i++)
-        if (tensor->type == SK_TYPE_U32 && sk_ends_with(tensor->name, ".weight"))
-            return true;
-    return false;
+static float read_float(const void *data, sk_type type, size_t index) {
+    uint32_t bits = 0;
+    memcpy(&bits, (const char *)data + index * sk_type_size(type), sk_type_size(type));
+    if (type == SK_TYPE_F32)
+        return sk_float_from_bits(bits);
+    return type == SK_TYPE_F16 ? sk_from_f16((uint16_t)bits) : sk_from_bf16((uint16_t)bits);
 }
 
-static const sk_tensor *find_part(const sk_checkpoint *checkpoint, const char *module,
-                                  const char *part) {
-    char name[MAX_NAME_SIZE];
-    int size = snprintf(name, sizeof name, "%s.%s", module, part);
-    return size < MAX_NAME_SIZE ? sk_checkpoint_tensor(checkpoint, name) : NULL;
+/* The codes are one little-endian bit stream. */
+static void read_block(const sk_foreign_matrix *matrix, size_t index, sk_foreign_block *block) {
+    block->scale = read_float(matrix->scales, matrix->encoding.scale_type, index);
+    block->bias = read_float(matrix->biases, matrix->encoding.scale_type, index);
+    int bits = matrix->encoding.bits, held_bits = 0;
+    size_t count = matrix->block_columns;
+    const uint8_t *bytes = (const uint8_t *)matrix->tensor->data + index * count * (size_t)bits / 8;
+    uint32_t held = 0;
+    for (size_t i = 0; i < count; i++, held >>= bits, held_bits -= bits) {
+        if (held_bits < bits) {
+            held |= (uint32_t)*bytes++ << held_bits;
+            held_bits += 8;
+        }
+        block->codes[i] = (uint8_t)(held & ((1u << bits) - 1));
+    }
 }
 
 static saker_status describe(const sk_tensor *weight, const sk_tensor *scales,
-                             const sk_tensor *biases, sk_mlx_matrix *matrix, saker_error *error) {
+                             const sk_tensor *biases, sk_foreign_matrix *matrix,
+                             saker_error *error) {
     if (!weight || !scales || !biases)
         return sk_fail(error, SAKER_ERROR_FORMAT, "its tensor .%s is missing",
                        !weight   ? "weight"
@@ -76,26 +89,26 @@ static saker_status describe(const sk_tensor *weight, const sk_tensor *scales,
         return sk_fail(error, SAKER_ERROR_FORMAT, "its weight, scales and biases must be matrices");
     size_t rows = weight->shape[0], groups = scales->shape[1];
     if (scales->shape[0] != rows || biases->shape[0] != rows || biases->shape[1] != groups ||
-        weight->shape[1] * 32 != groups * (size_t)matrix->group * (size_t)matrix->bits)
+        weight->shape[1] * 32 != groups * matrix->block_columns * (size_t)matrix->encoding.bits)
         return sk_fail(error, SAKER_ERROR_FORMAT,
                        "its weight [%zu, %zu], scales [%zu, %zu] and biases [%zu, %zu] do not fit "
-                       "the config's %d bits in groups of %d",
+                       "the config's %d bits in groups of %zu",
                        rows, weight->shape[1], scales->shape[0], groups, biases->shape[0],
-                       biases->shape[1], matrix->bits, matrix->group);
+                       biases->shape[1], matrix->encoding.bits, matrix->block_columns);
     matrix->rows = rows;
-    matrix->columns = groups * (size_t)matrix->group;
-    matrix->scale_type = scales->type;
-    matrix->codes = weight->data;
+    matrix->columns = groups * matrix->block_columns;
+    matrix->encoding.scale_type = scales->type;
+    matrix->tensor = weight;
+    matrix->read = read_block;
     matrix->scales = scales->data;
     matrix->biases = biases->data;
     return SAKER_OK;
 }
 
-saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module, sk_mlx_matrix *matrix,
-                         saker_error *error) {
-    *matrix = (sk_mlx_matrix){0};
-    const sk_tensor *weight = find_part(checkpoint, module, "weight");
-    const sk_tensor *scales = find_part(checkpoint, module, "scales");
+saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
+                         sk_foreign_matrix *matrix, saker_error *error) {
+    const sk_tensor *weight = sk_checkpoint_part(checkpoint, module, "weight");
+    const sk_tensor *scales = sk_checkpoint_part(checkpoint, module, "scales");
     if (!scales && !(weight && weight->type == SK_TYPE_U32))
         return SAKER_OK;
     json_object *settings = settings_of(sk_checkpoint_config(checkpoint));
@@ -104,7 +117,8 @@ saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module, sk
         settings = override;
     saker_status status = read_settings(settings, matrix, error);
     if (status == SAKER_OK)
-        status = describe(weight, scales, find_part(checkpoint, module, "biases"), matrix, error);
+        status = describe(weight, scales, sk_checkpoint_part(checkpoint, module, "biases"), matrix,
+                          error);
     return sk_error_context(status, error, "%s: quantized module %s",
                             sk_checkpoint_path(checkpoint), module);
 }

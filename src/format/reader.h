@@ -37,6 +37,9 @@ saker_status sk_reader_add_tensor(sk_checkpoint *checkpoint, const sk_tensor *te
 saker_status sk_reader_add_attachment(sk_checkpoint *checkpoint, const sk_attachment *attachment,
                                       saker_error *error);
 
+/* Makes look-ups by name work, and refuses a name that is there twice. */
+saker_status sk_reader_sort_tensors(sk_checkpoint *checkpoint, saker_error *error);
+
 /* Parses the attached config.json, and refuses quantization schemes that we lack. */
 saker_status sk_reader_parse_config(sk_checkpoint *checkpoint, saker_error *error);
 
@@ -50,6 +53,10 @@ saker_status sk_reader_check_size(const sk_tensor *tensor, size_t bits, saker_er
 saker_status sk_read_folder(sk_checkpoint *checkpoint, sk_checkpoint_parts parts,
                             saker_error *error);
 saker_status sk_read_safetensors(sk_checkpoint *checkpoint, const char *path, saker_error *error);
+
+/* `file` is at the checkpoint's path, and is the first part if the model is split. */
+saker_status sk_read_gguf(sk_checkpoint *checkpoint, const sk_mapping *file,
+                          sk_checkpoint_parts parts, saker_error *error);
 
 bool sk_is_packed_file(const sk_mapping *file);
 saker_status sk_read_packed(sk_checkpoint *checkpoint, const sk_mapping *file,

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/affix.h"
 #include "base/number.h"
 
 typedef struct tensor_name {
@@ -135,17 +136,18 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
     sk_weight *weight = add_weight(binder, full_name(binder, module, ".weight"), role);
     if (!weight)
         return NULL;
-    record(binder, sk_mlx_find(binder->checkpoint, full_name(binder, module, "").text, &weight->mlx,
-                               binder->error));
+    record(binder, sk_foreign_find(binder->checkpoint, full_name(binder, module, "").text,
+                                   &weight->foreign, binder->error));
     if (!sk_bind_ok(binder))
         return NULL;
     const sk_tensor *tensor = weight->tensor;
-    size_t expected[] = {(size_t)rows, (size_t)columns};
-    size_t mlx_shape[SK_MAX_RANK] = {weight->mlx.rows, weight->mlx.columns};
+    size_t expected[] = {(size_t)rows, (size_t)columns}, actual[SK_MAX_RANK];
+    memcpy(actual, tensor->shape, sizeof actual);
+    if (weight->foreign.tensor)
+        actual[1] = weight->foreign.columns;
     bool usable =
-        weight->mlx.codes || sk_type_is_float(tensor->type) || tensor->type == SK_TYPE_PACKED;
-    record(binder, check_tensor(tensor, usable, weight->mlx.codes ? mlx_shape : tensor->shape, 2,
-                                expected, binder->error));
+        weight->foreign.tensor || sk_type_is_float(tensor->type) || tensor->type == SK_TYPE_PACKED;
+    record(binder, check_tensor(tensor, usable, actual, 2, expected, binder->error));
     weight->matrix =
         (sk_matrix){expected[0], expected[1], tensor->type, tensor->encoding, tensor->data};
     return &weight->matrix;
@@ -173,9 +175,12 @@ sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, in
     return linear;
 }
 
+const float *sk_bind_vector(sk_binder *binder, const char *module, int32_t size) {
+    return bind_vector(binder, full_name(binder, module, ".weight"), (size_t)size);
+}
+
 sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon) {
-    return (sk_norm){bind_vector(binder, full_name(binder, module, ".weight"), (size_t)size),
-                     epsilon};
+    return (sk_norm){sk_bind_vector(binder, module, size), epsilon};
 }
 
 void *sk_bind_block(sk_binder *binder, size_t size,
@@ -187,4 +192,30 @@ void *sk_bind_block(sk_binder *binder, size_t size,
         binder->blocks_end = &block->next;
     }
     return block;
+}
+
+/* A table that old checkpoints store needlessly, or a part of an MLX matrix. */
+static bool needs_no_binding(const char *name) {
+    return sk_ends_with(name, ".rotary_emb.inv_freq") || sk_ends_with(name, ".scales") ||
+           sk_ends_with(name, ".biases");
+}
+
+void sk_refuse_unbound(sk_binder *binder) {
+    const sk_tensor *tensors = sk_checkpoint_tensor_at(binder->checkpoint, 0);
+    size_t count = 0;
+    while (sk_checkpoint_tensor_at(binder->checkpoint, count))
+        count++;
+    bool *is_bound = sk_bind_memory(binder, count, sizeof *is_bound);
+    if (!is_bound)
+        return;
+    for (const sk_weight *weight = binder->network->weights; weight; weight = weight->next)
+        is_bound[weight->tensor - tensors] = true;
+    for (size_t i = 0; i < count && sk_bind_ok(binder); i++)
+        if (!is_bound[i] && sk_starts_with(tensors[i].name, binder->layer_prefix) &&
+            !needs_no_binding(tensors[i].name))
+            record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT,
+                                   "%s: %.200s has no place in the %s of %d layers that the config "
+                                   "describes",
+                                   tensors[i].path, tensors[i].name, binder->network->family,
+                                   binder->network->shape.layers));
 }

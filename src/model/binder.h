@@ -43,10 +43,14 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
                                 int32_t columns);
 sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, int32_t rows,
                          int32_t columns, bool has_bias);
+const float *sk_bind_vector(sk_binder *binder, const char *module, int32_t size);
 sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon);
 
 /* Appends a block of `size` bytes to the layer, and returns it for filling in; or NULL. */
 void *sk_bind_block(sk_binder *binder, size_t size,
                     saker_status (*run)(const sk_block *block, const sk_pass *pass));
+
+/* Fails on a tensor of the layers that nothing has bound: the model would run, and be wrong. */
+void sk_refuse_unbound(sk_binder *binder);
 
 #endif

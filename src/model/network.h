@@ -3,7 +3,7 @@
 #define SK_MODEL_NETWORK_H
 
 #include "base/arena.h"
-#include "format/mlx.h"
+#include "format/foreign.h"
 #include "state/store.h"
 
 /* What a matrix does, which is how a quantization recipe tells matrices apart. */
@@ -24,7 +24,7 @@ typedef enum sk_role {
 typedef struct sk_weight {
     sk_matrix matrix; /* first, so that a block's matrix leads to its weight */
     const sk_tensor *tensor;
-    sk_mlx_matrix mlx; /* if the matrix's type is U32; such a network must be repacked to run */
+    sk_foreign_matrix foreign; /* a network with any of these must be repacked to run */
     sk_role role;
     int32_t layer; /* -1 outside the layers */
     struct sk_weight *next;

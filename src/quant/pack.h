@@ -2,7 +2,7 @@
 #ifndef SK_QUANT_PACK_H
 #define SK_QUANT_PACK_H
 
-#include "format/mlx.h"
+#include "format/foreign.h"
 #include "quant/statistics.h"
 
 /* A packed matrix with the memory that it lies in. Starts as {0}; free `memory`. */
@@ -25,8 +25,8 @@ static inline saker_status sk_packed_reset(sk_packed *packed, size_t rows, size_
 saker_status sk_quantize(const sk_compute *compute, const sk_matrix *source, int bits,
                          const sk_statistics *statistics, sk_packed *packed, saker_error *error);
 
-/* Moves MLX's codes, scales and biases into panels. Every weight keeps its value. */
-saker_status sk_repack_mlx(sk_pool *pool, const sk_mlx_matrix *source, sk_packed *packed,
-                           saker_error *error);
+/* Moves a foreign matrix's codes, scales and biases into panels. Every weight keeps its value. */
+saker_status sk_repack(sk_pool *pool, const sk_foreign_matrix *source, sk_packed *packed,
+                       saker_error *error);
 
 #endif

@@ -1,51 +1,52 @@
 /* Matrices that are already quantized, in other layouts. */
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
 #include "base/number.h"
 #include "quant/pack.h"
 
-typedef struct mlx_job {
-    const sk_mlx_matrix *source;
+typedef struct repacking {
+    const sk_foreign_matrix *source;
     const sk_matrix *packed;
-} mlx_job;
+    atomic_bool damaged;
+} repacking;
 
-static void read_bit_stream(const uint8_t *bytes, int bits, uint8_t *codes, size_t count) {
-    uint32_t held = 0;
-    int held_bits = 0;
-    for (size_t i = 0; i < count; i++, held >>= bits, held_bits -= bits) {
-        if (held_bits < bits) {
-            held |= (uint32_t)*bytes++ << held_bits;
-            held_bits += 8;
-        }
-        codes[i] = (uint8_t)(held & ((1u << bits) - 1));
+static void write_block(const repacking *job, size_t row, size_t column,
+                        const sk_foreign_block *block) {
+    const sk_encoding *encoding = &job->packed->encoding;
+    size_t size = (size_t)encoding->group, subgroups = (size_t)sk_subgroup_count(encoding);
+    sk_row_group group = {.scale = block->scale, .bias = block->bias};
+    for (size_t i = 0; i * size < job->source->block_columns; i++) {
+        memcpy(group.subscales, block->subscales + i * subgroups, subgroups);
+        memcpy(group.subbiases, block->subbiases + i * subgroups, subgroups);
+        memcpy(group.codes, block->codes + i * size, size);
+        sk_write_group(job->packed, row, column + i * size, &group);
     }
 }
 
 static void repack_panel(void *context, size_t panel, int thread) {
     (void)thread;
-    const mlx_job *job = context;
-    const sk_mlx_matrix *source = job->source;
-    size_t size = (size_t)job->packed->encoding.group;
+    repacking *job = context;
+    const sk_foreign_matrix *source = job->source;
     size_t end = SK_MIN((panel + 1) * SK_PANEL_ROWS, source->rows);
+    size_t blocks = source->columns / source->block_columns;
     for (size_t row = panel * SK_PANEL_ROWS; row < end; row++)
-        for (size_t column = 0; column < source->columns; column += size) {
-            size_t index = row * source->columns + column, scale = index / (size_t)source->group;
-            sk_row_group group;
-            sk_read_floats(&group.scale, source->scales, source->scale_type, scale, 1);
-            sk_read_floats(&group.bias, source->biases, source->scale_type, scale, 1);
-            read_bit_stream((const uint8_t *)source->codes + index * (size_t)source->bits / 8,
-                            source->bits, group.codes, size);
-            sk_write_group(job->packed, row, column, &group);
+        for (size_t i = 0; i < blocks; i++) {
+            sk_foreign_block block = {0};
+            source->read(source, row * blocks + i, &block);
+            if (!isfinite(block.scale) || !isfinite(block.bias))
+                job->damaged = true;
+            write_block(job, row, i * source->block_columns, &block);
         }
 }
 
-saker_status sk_repack_mlx(sk_pool *pool, const sk_mlx_matrix *source, sk_packed *packed,
-                           saker_error *error) {
-    /* A group of 128 becomes two with one scale, since an input's scale must cover fewer. */
-    sk_encoding encoding = {.bits = source->bits,
-                            .group = SK_MIN(source->group, SK_MAX_GROUP),
-                            .scale_type = source->scale_type,
-                            .has_bias = true};
-    SK_TRY(sk_packed_reset(packed, source->rows, source->columns, encoding, error));
-    sk_pool_run(pool, SK_CEIL_DIV(source->rows, SK_PANEL_ROWS), repack_panel,
-                &(mlx_job){source, &packed->matrix});
+saker_status sk_repack(sk_pool *pool, const sk_foreign_matrix *source, sk_packed *packed,
+                       saker_error *error) {
+    SK_TRY(sk_packed_reset(packed, source->rows, source->columns, source->encoding, error));
+    repacking job = {source, &packed->matrix, false};
+    sk_pool_run(pool, SK_CEIL_DIV(source->rows, SK_PANEL_ROWS), repack_panel, &job);
+    if (job.damaged)
+        return sk_fail(error, SAKER_ERROR_FORMAT, "a scale or bias is infinite or not a number");
     return SAKER_OK;
 }

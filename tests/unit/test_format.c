@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
-#include "format/mlx.h"
+#include "format/foreign.h"
 #include "format/packed_layout.h"
 #include "format/packed_writer.h"
 
@@ -77,7 +77,7 @@ static void shards_become_one_directory(void **state) {
         sk_checkpoint_tensor(checkpoint, "model.layers.1.self_attn.q_proj.weight");
     assert_true(query->type == SK_TYPE_BF16 && query->rank == 2);
     assert_true(query->shape[0] == 144 && query->shape[1] == 72);
-    assert_false(sk_checkpoint_is_packed(checkpoint) || sk_mlx_is_quantized(checkpoint));
+    assert_false(sk_checkpoint_is_packed(checkpoint) || sk_has_foreign_matrices(checkpoint));
     sk_checkpoint_close(checkpoint);
 }
 
@@ -91,12 +91,13 @@ static void mlx_modules_take_their_own_settings(void **state) {
                  {"model.layers.0.mlp.up_proj", 4, 64},
                  {"model.layers.1.mlp.up_proj", 0, 0}};
     sk_checkpoint *checkpoint = open_whole(FIXTURES "/mlx-mixed");
-    assert_true(sk_mlx_is_quantized(checkpoint));
+    assert_true(sk_has_foreign_matrices(checkpoint));
     for (size_t i = 0; i < SK_COUNT(cases); i++) {
-        sk_mlx_matrix matrix;
-        assert_ok(sk_mlx_find(checkpoint, cases[i].module, &matrix, &test_error));
-        assert_true(matrix.bits == cases[i].bits && matrix.group == cases[i].group);
-        assert_int_equal(matrix.codes != NULL, cases[i].bits != 0);
+        sk_foreign_matrix matrix;
+        assert_ok(sk_foreign_find(checkpoint, cases[i].module, &matrix, &test_error));
+        assert_true(matrix.encoding.bits == cases[i].bits &&
+                    (int)matrix.block_columns == cases[i].group);
+        assert_int_equal(matrix.tensor != NULL, cases[i].bits != 0);
         assert_int_equal(matrix.columns, cases[i].bits ? 128 : 0);
     }
     sk_checkpoint_close(checkpoint);
@@ -234,9 +235,10 @@ static bool survives(const char *path, const sk_buffer *file) {
     const sk_tensor *tensor;
     for (size_t i = 0; (tensor = sk_checkpoint_tensor_at(checkpoint, i)); i++)
         assert_inside(file, tensor->data, tensor->size);
-    sk_mlx_matrix matrix;
-    if (sk_mlx_find(checkpoint, "lm_head", &matrix, NULL) == SAKER_OK && matrix.codes)
-        assert_inside(file, matrix.codes, matrix.rows * matrix.columns * (size_t)matrix.bits / 8);
+    sk_foreign_matrix matrix;
+    if (sk_foreign_find(checkpoint, "lm_head", &matrix, NULL) == SAKER_OK && matrix.tensor)
+        assert_inside(file, matrix.tensor->data,
+                      matrix.rows * matrix.columns * (size_t)matrix.encoding.bits / 8);
     sk_checkpoint_close(checkpoint);
     return true;
 }

@@ -32,13 +32,21 @@ saker_status sk_cpu_prepare_turns(sk_cpu *cpu, const sk_rope *rope, saker_error 
     return SAKER_OK;
 }
 
+static inline void turn_pairs(float *first, float *second, size_t step, const float *cosines,
+                              const float *sines, size_t pairs) {
+    for (size_t i = 0; i < pairs; i++) {
+        float x = first[i * step], y = second[i * step];
+        first[i * step] = x * cosines[i] - y * sines[i];
+        second[i * step] = y * cosines[i] + x * sines[i];
+    }
+}
+
 void sk_cpu_turn(const sk_cpu *cpu, size_t row, bool for_sinks, float *head) {
     size_t pairs = cpu->turned_rope->pairs;
     const float *cosines = sk_cpu_row(&cpu->turns, row) + (for_sinks ? 2 * pairs : 0);
     const float *sines = cosines + pairs;
-    for (size_t i = 0; i < pairs; i++) {
-        float x = head[i], y = head[pairs + i];
-        head[i] = x * cosines[i] - y * sines[i];
-        head[pairs + i] = y * cosines[i] + x * sines[i];
-    }
+    if (cpu->turned_rope->adjacent_pairs)
+        turn_pairs(head, head + 1, 2, cosines, sines, pairs);
+    else
+        turn_pairs(head, head + pairs, 1, cosines, sines, pairs);
 }

@@ -1,5 +1,6 @@
 /* Causal self-attention with grouped keys and values. */
 #include <math.h>
+#include <string.h>
 
 #include "model/blocks/blocks.h"
 
@@ -21,17 +22,32 @@ static saker_status run(const sk_block *block, const sk_pass *pass) {
     return backend->ops->project(backend, &self->output, pass->error);
 }
 
-/* Qwen's configs name a sliding window even where no layer uses it. */
+/* The list of layer types decides where there is one, as in transformers. */
+static bool any_layer_slides(const sk_binder *binder) {
+    enum { DEFAULT_FULL_LAYERS = 28 };
+    const json_object *types = sk_json_get(binder->config, "layer_types");
+    if (!json_object_is_type(types, json_type_array)) {
+        const json_object *full = sk_json_get(binder->config, "max_window_layers");
+        return (full ? json_object_get_int64(full) : DEFAULT_FULL_LAYERS) <
+               binder->network->shape.layers;
+    }
+    for (size_t i = 0; i < json_object_array_length(types); i++) {
+        const char *type = json_object_get_string(json_object_array_get_idx(types, i));
+        if (!type || strcmp(type, "full_attention") != 0)
+            return true;
+    }
+    return false;
+}
+
+/* Qwen's configs ask for a sliding window even where no layer uses it. A window that is left out
+ * has a default size; only a null turns it off. */
 static void refuse_sliding_layers(sk_binder *binder) {
-    int64_t first_sliding = 28;
-    const json_object *from = sk_json_get(binder->config, "max_window_layers");
-    if (from)
-        first_sliding = json_object_get_int64(from);
-    if (sk_config_flag(binder, binder->config, "use_sliding_window", false) &&
-        sk_json_get(binder->config, "sliding_window") &&
-        (first_sliding < binder->network->shape.layers ||
-         sk_json_get(binder->config, "layer_types")))
-        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "\"use_sliding_window\" is not supported");
+    json_object *window;
+    bool is_off = json_object_object_get_ex(binder->config, "sliding_window", &window) && !window;
+    if (sk_config_flag(binder, binder->config, "use_sliding_window", false) && !is_off &&
+        any_layer_slides(binder))
+        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
+                       "\"use_sliding_window\" makes some layers slide, which is not supported");
 }
 
 void sk_prepare_attention(sk_binder *binder, sk_attention_traits *traits) {

@@ -31,8 +31,10 @@ void sk_bind_shape(sk_binder *binder, int32_t head_size) {
 }
 
 sk_norm sk_bind_rms_norm(sk_binder *binder, const char *module, int32_t size) {
-    float epsilon = (float)sk_config_number(binder, binder->config, "rms_norm_eps", 1e-6);
-    return sk_bind_norm(binder, module, size, epsilon);
+    double epsilon = sk_config_number(binder, binder->config, "rms_norm_eps", 1e-6);
+    if (epsilon < 1e-30 || epsilon > 1)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"rms_norm_eps\" must be from 1e-30 to 1");
+    return sk_bind_norm(binder, module, size, sk_bind_ok(binder) ? (float)epsilon : 0);
 }
 
 /* A config may tie two tensors that its checkpoint holds with different values. transformers then

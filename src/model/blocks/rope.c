@@ -99,6 +99,18 @@ static void apply_scaling(rope_draft *rope) {
                        type);
 }
 
+/* GGUF keeps the outcome of llama3's scaling in place of its settings. */
+static void apply_divisors(const rope_draft *rope) {
+    if (!sk_bind_peek(rope->binder, SK_ROPE_DIVISORS))
+        return;
+    const float *divisors = sk_bind_vector(rope->binder, SK_ROPE_DIVISORS, (int32_t)rope->pairs);
+    for (size_t i = 0; divisors && i < rope->pairs; i++) {
+        if (!(divisors[i] > 0))
+            sk_config_fail(rope->binder, SAKER_ERROR_FORMAT, "rope_freqs.weight must be positive");
+        rope->frequencies[i] /= divisors[i];
+    }
+}
+
 const sk_rope *sk_bind_rope(sk_binder *binder) {
     const json_object *config = binder->config;
     const char *key = sk_json_get(config, "rope_scaling") ? "rope_scaling" : "rope_parameters";
@@ -119,6 +131,8 @@ const sk_rope *sk_bind_rope(sk_binder *binder) {
     for (size_t i = 0; i < draft.pairs; i++)
         draft.frequencies[i] = pow(draft.theta, -(double)i / (double)draft.pairs);
     apply_scaling(&draft);
-    *rope = (sk_rope){draft.frequencies, draft.pairs, draft.amplitude};
+    apply_divisors(&draft);
+    *rope = (sk_rope){draft.frequencies, draft.pairs, draft.amplitude,
+                      sk_config_flag(binder, draft.settings, "adjacent_pairs", false)};
     return rope;
 }

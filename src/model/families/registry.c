@@ -31,6 +31,7 @@ saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoin
         if (strcmp(type, families[i].model_type) == 0) {
             network->family = families[i].model_type;
             families[i].bind(&binder);
+            sk_refuse_unbound(&binder);
             return binder.status;
         }
     if (!*type)

@@ -5,14 +5,6 @@
 #include "base/number.h"
 #include "text/template/template.h"
 
-saker_status sk_json_put(json_object *object, const char *key, json_object *value,
-                         saker_error *error) {
-    if (value && json_object_object_add(object, key, value) == 0)
-        return SAKER_OK;
-    json_object_put(value);
-    return sk_fail_memory(error);
-}
-
 sk_bytes sk_json_bytes(json_object *string) {
     return (sk_bytes){json_object_get_string(string), (size_t)json_object_get_string_len(string)};
 }

@@ -15,10 +15,6 @@ typedef struct sk_argument_form {
 saker_status sk_conversation_read(json_object *conversation, sk_argument_form *form,
                                   json_object *variables, saker_error *error);
 
-/* Sets a member, taking over `value`, which is NULL if it could not be allocated. */
-saker_status sk_json_put(json_object *object, const char *key, json_object *value,
-                         saker_error *error);
-
 sk_bytes sk_json_bytes(json_object *string); /* borrowed */
 
 #endif

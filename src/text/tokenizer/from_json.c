@@ -1,12 +1,11 @@
 /* Reads tokenizer.json into the source of an image. */
-#include "text/tokenizer/tokenizer.h"
-
 #include <string.h>
 
 #include "base/arena.h"
 #include "base/number.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/component.h"
+#include "text/tokenizer/sources.h"
 
 /* json-c ends a key at a NUL, and tokens are keys. So the NULs in keys are parsed as this
  * noncharacter, whose escape is as long as theirs. */
@@ -107,15 +106,8 @@ static saker_status read_vocabulary(reader *self, json_object *vocabulary) {
 }
 
 static bool read_merge(json_object *entry, sk_merge_source *merge) {
-    if (json_object_is_type(entry, json_type_string)) {
-        sk_bytes line = sk_component_bytes(entry);
-        const char *space = memchr(line.data, ' ', line.size);
-        if (!space)
-            return false;
-        merge->left = (sk_bytes){line.data, (size_t)(space - line.data)};
-        merge->right = (sk_bytes){space + 1, line.size - merge->left.size - 1};
-        return !contains(merge->right, " ");
-    }
+    if (json_object_is_type(entry, json_type_string))
+        return sk_merge_from_line(sk_component_bytes(entry), merge);
     if (!json_object_is_type(entry, json_type_array) || json_object_array_length(entry) != 2)
         return false;
     json_object *left = json_object_array_get_idx(entry, 0);
@@ -123,7 +115,8 @@ static bool read_merge(json_object *entry, sk_merge_source *merge) {
     if (!json_object_is_type(left, json_type_string) ||
         !json_object_is_type(right, json_type_string))
         return false;
-    *merge = (sk_merge_source){sk_component_bytes(left), sk_component_bytes(right)};
+    *merge =
+        (sk_merge_source){.left = sk_component_bytes(left), .right = sk_component_bytes(right)};
     return true;
 }
 
@@ -209,7 +202,7 @@ static saker_status write_image(reader *self, sk_buffer *image) {
     return sk_image_write(&self->source, image, self->error);
 }
 
-saker_status sk_tokenizer_build(sk_bytes json, const char *name, sk_buffer *image,
+saker_status sk_image_from_json(sk_bytes json, const char *name, sk_buffer *image,
                                 saker_error *error) {
     reader self = {.error = error};
     saker_status status = parse(&self, json, name);
@@ -219,11 +212,5 @@ saker_status sk_tokenizer_build(sk_bytes json, const char *name, sk_buffer *imag
         json_object_put(self.parts[i]);
     json_object_put(self.root);
     sk_arena_free(&self.arena);
-    SK_TRY(status);
-
-    /* Opening checks the pipeline, so that no image is stored that cannot be used. */
-    sk_tokenizer *tokenizer;
-    status = sk_tokenizer_open((sk_bytes){image->data, image->size}, name, &tokenizer, error);
-    sk_tokenizer_close(tokenizer);
     return status;
 }

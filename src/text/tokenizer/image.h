@@ -72,6 +72,7 @@ typedef struct sk_token_source {
 
 typedef struct sk_merge_source {
     sk_bytes left, right;
+    bool ties_with_previous; /* has its rank, so that the leftmost of them is made first */
 } sk_merge_source;
 
 /* A tokenizer apart from the kind of file that it came in. All is borrowed. */

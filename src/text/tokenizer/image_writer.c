@@ -89,7 +89,7 @@ static saker_status place_merges(writer *self, const sk_image_source *source) {
     for (uint32_t rank = 0; rank < source->merge_count; rank++) {
         const sk_merge_source *sides = &source->merges[rank];
         keyed_merge *keyed = &self->merges[rank];
-        keyed->merge.rank = rank;
+        keyed->merge.rank = rank && sides->ties_with_previous ? keyed[-1].merge.rank : rank;
         sk_buffer_truncate(&self->joined, 0);
         sk_buffer_append(&self->joined, sides->left.data, sides->left.size);
         sk_buffer_append(&self->joined, sides->right.data, sides->right.size);

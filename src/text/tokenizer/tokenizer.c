@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/utf8.h"
+#include "format/gguf/header.h"
+#include "text/tokenizer/sources.h"
 
 static saker_status read_stages(sk_tokenizer *self, sk_bytes bytes, saker_error *error) {
     const sk_image *image = &self->image;
@@ -29,6 +31,18 @@ saker_status sk_tokenizer_open(sk_bytes image, const char *name, sk_tokenizer **
         *tokenizer = NULL;
     }
     return sk_error_context(status, error, "%s", name);
+}
+
+saker_status sk_tokenizer_build(sk_bytes source, const char *name, sk_buffer *image,
+                                saker_error *error) {
+    SK_TRY(sk_is_gguf(source) ? sk_image_from_gguf(source, name, image, error)
+                              : sk_image_from_json(source, name, image, error));
+    /* Opening checks the pipeline, so that no image is stored that cannot be used. */
+    sk_tokenizer *tokenizer;
+    saker_status status =
+        sk_tokenizer_open((sk_bytes){image->data, image->size}, name, &tokenizer, error);
+    sk_tokenizer_close(tokenizer);
+    return status;
 }
 
 void sk_tokenizer_close(sk_tokenizer *tokenizer) {

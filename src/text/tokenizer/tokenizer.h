@@ -7,9 +7,10 @@
 /* Immutable once open, and safe from several threads. */
 typedef struct sk_tokenizer sk_tokenizer;
 
-/* Turns tokenizer.json into an image: flat, versioned bytes that open without parsing the
- * vocabulary again. They replace what `image` holds. `name` starts the error message. */
-saker_status sk_tokenizer_build(sk_bytes json, const char *name, sk_buffer *image,
+/* Turns tokenizer.json, or the metadata of a GGUF file, into an image: flat, versioned bytes that
+ * open without parsing the vocabulary again. They replace what `image` holds. `name` starts the
+ * error message. */
+saker_status sk_tokenizer_build(sk_bytes source, const char *name, sk_buffer *image,
                                 saker_error *error);
 
 /* Checks an image, which must be 8-byte aligned and outlive the tokenizer. */
