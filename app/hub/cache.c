@@ -9,11 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
 enum { MAX_ID_PART = 96 };
 
 /* The length of the organization or name that `text` starts with; 0 if it starts with none. */
 static size_t id_part(const char *text) {
-    size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    size_t size = strspn(text, NAME_CHARACTERS);
     if (size == 0 || size > MAX_ID_PART || strchr(".-", text[0]) || strchr(".-", text[size - 1]))
         return 0;
     return memmem(text, size, "--", 2) || memmem(text, size, "..", 2) ? 0 : size;
@@ -30,12 +32,20 @@ static bool is_revision(const char *text) {
     return size > 0 && size <= HUB_MAX_NAME && text[size - 1] != '/';
 }
 
-/* The length of `text` without its revision; 0 if it is no id. The oldest repos have no org. */
+/* The length of the ":tag" that `text` starts with; 0 if it starts with none. */
+static size_t tag_length(const char *text) {
+    size_t size = text[0] == ':' ? strspn(text + 1, NAME_CHARACTERS) : 0;
+    return size > 0 && size <= HUB_MAX_TAG ? size + 1 : 0;
+}
+
+/* The length of `text` without its tag and revision; 0 if it is no id. The oldest repos have no
+ * org. */
 static size_t id_length(const char *text) {
     size_t size = id_part(text);
     if (size > 0 && text[size] == '/' && id_part(text + size + 1) > 0)
         size += 1 + id_part(text + size + 1);
-    return text[size] == '\0' || (text[size] == '@' && is_revision(text + size + 1)) ? size : 0;
+    const char *rest = text + size + tag_length(text + size);
+    return *rest == '\0' || (*rest == '@' && is_revision(rest + 1)) ? size : 0;
 }
 
 bool hub_is_repo_id(const char *name) {
@@ -57,9 +67,13 @@ saker_status hub_snapshot_find(const char *id, hub_snapshot *snapshot, saker_err
     size_t size = id_length(id);
     if (size == 0)
         return hub_fail(error, SAKER_ERROR_ARGUMENT,
-                        "'%s' is not a repo id of the form org/name or org/name@revision", id);
+                        "'%s' is not a repo id of the form org/name[:tag][@revision]", id);
     *snapshot = (hub_snapshot){0};
     memcpy(snapshot->id, id, size);
+    size_t tag_size = tag_length(id + size);
+    if (tag_size)
+        memcpy(snapshot->tag, id + size + 1, tag_size - 1);
+    size += tag_size;
     snprintf(snapshot->revision, sizeof snapshot->revision, "%s",
              id[size] ? id + size + 1 : "main");
 

@@ -9,6 +9,7 @@
 /* One revision of a repo, and where the cache keeps it. */
 typedef struct hub_snapshot {
     char id[HUB_MAX_NAME + 1];        /* org/name */
+    char tag[HUB_MAX_TAG + 1];        /* empty unless a GGUF file is wanted */
     char revision[HUB_MAX_NAME + 1];  /* a branch, a tag or a commit */
     char commit[HUB_SHA1_DIGITS + 1]; /* empty while unknown */
     hub_path root;                    /* the cache */
@@ -17,7 +18,7 @@ typedef struct hub_snapshot {
 
 saker_status hub_cache_root(hub_path *root, saker_error *error);
 
-/* Parses org/name[@revision], and looks up the commit in the cache. */
+/* Parses org/name[:tag][@revision], and looks up the commit in the cache. */
 saker_status hub_snapshot_find(const char *id, hub_snapshot *snapshot, saker_error *error);
 
 hub_path hub_snapshot_folder(const hub_snapshot *snapshot);

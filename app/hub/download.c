@@ -170,7 +170,10 @@ static saker_status place(download *run, const blob *file, saker_error *error) {
     if (in_snapshot(run, file))
         return SAKER_OK;
     unlink(link.text);
-    if (symlink(hub_format("../../blobs/%s", file->hash).text, link.text) != 0 && errno != EEXIST)
+    hub_path target = hub_format("../../blobs/%s", file->hash);
+    for (const char *slash = file->name; (slash = strchr(slash, '/')); slash++)
+        target = hub_format("../%s", target.text);
+    if (symlink(target.text, link.text) != 0 && errno != EEXIST)
         return hub_fail_errno(error, "create the link", link.text);
     return SAKER_OK;
 }

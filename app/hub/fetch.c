@@ -5,6 +5,7 @@
 
 #include "hub/download.h"
 #include "hub/files.h"
+#include "hub/gguf.h"
 
 typedef struct update {
     hub_http *http;
@@ -24,8 +25,12 @@ static saker_status want(update *run, const char *name, saker_error *error) {
 static saker_status check_listing(const update *run, saker_error *error) {
     const char *id = run->snapshot->id;
     hub_files files = run->options->files;
-    if (files == HUB_WEIGHTS && !is_listed(run, HUB_WEIGHTS_FILE) &&
-        !is_listed(run, HUB_INDEX_FILE))
+    bool has_weights = is_listed(run, HUB_WEIGHTS_FILE) || is_listed(run, HUB_INDEX_FILE);
+    hub_path tags = hub_gguf_tags(run->listed);
+    if (!has_weights && *tags.text && (files == HUB_WEIGHTS || !is_listed(run, HUB_TOKENIZER_FILE)))
+        return hub_fail(error, SAKER_ERROR_ARGUMENT,
+                        "%s holds GGUF files; choose one as %s:TAG, of %s", id, id, tags.text);
+    if (files == HUB_WEIGHTS && !has_weights)
         return hub_fail(
             error, SAKER_ERROR_UNSUPPORTED,
             "%s has no safetensors weights: neither " HUB_WEIGHTS_FILE " nor " HUB_INDEX_FILE, id);
@@ -48,6 +53,7 @@ static saker_status download_index(update *run, saker_error *error) {
 
 static saker_status choose_files(update *run, saker_error *error) {
     hub_files files = run->options->files;
+    HUB_TRY(check_listing(run, error));
     bool sharded = files == HUB_WEIGHTS && !is_listed(run, HUB_WEIGHTS_FILE);
     if (sharded)
         HUB_TRY(download_index(run, error));
@@ -60,14 +66,29 @@ static saker_status choose_files(update *run, saker_error *error) {
     return files == HUB_WEIGHTS ? want(run, HUB_WEIGHTS_FILE, error) : SAKER_OK;
 }
 
+/* All but the weights are in the first part. */
+static saker_status choose_gguf_files(update *run, saker_error *error) {
+    const char *first;
+    HUB_TRY(hub_gguf_choose(run->snapshot, run->listed, &first, error));
+    if (run->options->files != HUB_WEIGHTS)
+        return want(run, first, error);
+    hub_path part;
+    for (int number = 0; *(part = hub_gguf_part(first, number)).text; number++) {
+        if (!is_listed(run, part.text))
+            return hub_fail(error, SAKER_ERROR_IO, "%s lacks the part %s", run->snapshot->id,
+                            part.text);
+        HUB_TRY(want(run, part.text, error));
+    }
+    return SAKER_OK;
+}
+
 static saker_status run_update(update *run, saker_error *error) {
     hub_snapshot *snapshot = run->snapshot;
     /* Without `refresh`, a snapshot is completed and never replaced. */
     bool pinned = snapshot->commit[0] && !run->options->refresh;
     hub_path revision = hub_format("%s", pinned ? snapshot->commit : snapshot->revision);
     HUB_TRY(hub_remote_list(run->http, snapshot, revision.text, run->listed, error));
-    HUB_TRY(check_listing(run, error));
-    HUB_TRY(choose_files(run, error));
+    HUB_TRY(snapshot->tag[0] ? choose_gguf_files(run, error) : choose_files(run, error));
     HUB_TRY(hub_download(run->http, snapshot, run->wanted, run->options, error));
     const char *name;
     for (size_t i = 0; (name = hub_small_file(HUB_WEIGHTS, i)); i++)
@@ -114,9 +135,9 @@ static saker_status settle_doubt(hub_snapshot snapshot, const hub_options *optio
     return SAKER_OK;
 }
 
-saker_status hub_fetch(const char *id, const hub_options *options, char **folder,
+saker_status hub_fetch(const char *id, const hub_options *options, char **path,
                        saker_error *error) {
-    *folder = NULL;
+    *path = NULL;
     hub_snapshot snapshot;
     HUB_TRY(hub_snapshot_find(id, &snapshot, error));
     bool usable = hub_is_usable(&snapshot, options->files);
@@ -130,6 +151,11 @@ saker_status hub_fetch(const char *id, const hub_options *options, char **folder
         HUB_TRY(settle_doubt(snapshot, options, error));
     else
         HUB_TRY(update_snapshot(&snapshot, options, true, error));
-    *folder = strdup(hub_snapshot_folder(&snapshot).text);
-    return *folder ? SAKER_OK : hub_fail_memory(error);
+    hub_path found = snapshot.tag[0] ? hub_tagged_file(&snapshot, options->files)
+                                     : hub_snapshot_folder(&snapshot);
+    if (!found.text[0])
+        return hub_fail(error, SAKER_ERROR_IO, "%s has gone from the cache %s", id,
+                        snapshot.root.text);
+    *path = strdup(found.text);
+    return *path ? SAKER_OK : hub_fail_memory(error);
 }

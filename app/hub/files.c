@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "hub/gguf.h"
+
 static const struct {
     const char *name;
     hub_files from;
@@ -74,9 +76,22 @@ bool hub_has_weights(const hub_snapshot *snapshot) {
     return complete;
 }
 
+hub_path hub_tagged_file(const hub_snapshot *snapshot, hub_files files) {
+    hub_path path = {""};
+    const char *first;
+    json_object *names = json_object_new_object();
+    if (names && hub_gguf_add_cached(snapshot, files == HUB_WEIGHTS, names, NULL) == SAKER_OK &&
+        hub_gguf_choose(snapshot, names, &first, NULL) == SAKER_OK)
+        path = hub_snapshot_file(snapshot, first);
+    json_object_put(names);
+    return path;
+}
+
 bool hub_is_usable(const hub_snapshot *snapshot, hub_files files) {
     if (snapshot->commit[0] == '\0')
         return false;
+    if (snapshot->tag[0])
+        return hub_tagged_file(snapshot, files).text[0];
     if (files == HUB_WEIGHTS)
         return hub_has_weights(snapshot);
     if (files == HUB_TOKENIZER && !hub_snapshot_is_absent(snapshot, HUB_TOKENIZER_FILE))
@@ -85,6 +100,8 @@ bool hub_is_usable(const hub_snapshot *snapshot, hub_files files) {
 }
 
 const char *hub_doubtful_file(const hub_snapshot *snapshot, hub_files files) {
+    if (snapshot->tag[0])
+        return NULL;
     const char *name;
     for (size_t i = 0; (name = hub_small_file(files, i)); i++)
         if (!holds(snapshot, name) && !hub_snapshot_is_absent(snapshot, name))

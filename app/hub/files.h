@@ -17,6 +17,10 @@ saker_status hub_add_shards(const hub_snapshot *snapshot, json_object *names, sa
 
 bool hub_has_weights(const hub_snapshot *snapshot);
 
+/* The path of the GGUF file that the snapshot's tag means; empty unless the snapshot holds it.
+ * For weights it must hold all parts, and for the rest the first is enough. */
+hub_path hub_tagged_file(const hub_snapshot *snapshot, hub_files files);
+
 /* Whether the snapshot holds the files that nothing works without. */
 bool hub_is_usable(const hub_snapshot *snapshot, hub_files files);
 

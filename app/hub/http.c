@@ -221,11 +221,11 @@ bool hub_http_has_token(const hub_http *http) {
     return http->authorization != NULL;
 }
 
-hub_path hub_http_escape(const char *name) {
+hub_path hub_http_escape(const char *name, bool keep_slashes) {
     hub_path escaped = {""};
     for (char *end = escaped.text; *name; name++) {
         bool plain = (*name >= '0' && *name <= '9') || (*name >= 'a' && *name <= 'z') ||
-                     (*name >= 'A' && *name <= 'Z') || strchr("._-", *name);
+                     (*name >= 'A' && *name <= 'Z') || strchr(keep_slashes ? "._-/" : "._-", *name);
         end += snprintf(end, sizeof "%00", plain ? "%c" : "%%%02X", (unsigned char)*name);
     }
     return escaped;

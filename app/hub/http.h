@@ -14,8 +14,8 @@ void hub_http_close(hub_http *http);
 const char *hub_http_endpoint(const hub_http *http); /* without a slash at its end */
 bool hub_http_has_token(const hub_http *http);
 
-/* Percent-encodes a name of at most HUB_MAX_NAME bytes as one segment of an address. */
-hub_path hub_http_escape(const char *name);
+/* Percent-encodes a name of at most HUB_MAX_NAME bytes for the path of an address. */
+hub_path hub_http_escape(const char *name, bool keep_slashes);
 
 typedef struct hub_request {
     const char *path; /* after the endpoint, starting with a slash */

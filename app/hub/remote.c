@@ -67,8 +67,8 @@ static saker_status read_listing(const json_object *listing, const char *hub,
 
 saker_status hub_remote_list(hub_http *http, hub_snapshot *snapshot, const char *revision,
                              json_object *names, saker_error *error) {
-    hub_path path =
-        hub_format("/api/models/%s/revision/%s", snapshot->id, hub_http_escape(revision).text);
+    hub_path path = hub_format("/api/models/%s/revision/%s", snapshot->id,
+                               hub_http_escape(revision, false).text);
     char *text = NULL;
     hub_request request = {.path = path.text, .receive = collect, .user = &text};
     hub_response response;
@@ -86,8 +86,8 @@ saker_status hub_remote_list(hub_http *http, hub_snapshot *snapshot, const char 
 
 saker_status hub_remote_file(hub_http *http, const hub_snapshot *snapshot, const char *name,
                              hub_request request, hub_response *response, saker_error *error) {
-    hub_path path =
-        hub_format("/%s/resolve/%s/%s", snapshot->id, snapshot->commit, hub_http_escape(name).text);
+    hub_path path = hub_format("/%s/resolve/%s/%s", snapshot->id, snapshot->commit,
+                               hub_http_escape(name, true).text);
     request.path = path.text;
     HUB_TRY(hub_http_request(http, &request, response, error));
     if (response->code != 200)

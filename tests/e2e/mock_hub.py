@@ -16,7 +16,7 @@ def git_hash(data):
 
 
 def is_large(name):
-    return name.endswith((".safetensors", ".bin"))
+    return name.endswith((".safetensors", ".bin", ".gguf"))
 
 
 def etag(name, data):
@@ -105,17 +105,17 @@ class Handler(BaseHTTPRequestHandler):
             )
         )
         match [unquote(part) for part in path.split("/")[1:]]:
-            case ["content", commit, name]:
-                self.send_content(commit, name)
+            case ["content", commit, *name]:
+                self.send_content(commit, "/".join(name))
             case ["api", "models", org, repo, kind, revision]:
                 if commit := self.find(f"{org}/{repo}", revision):
                     self.send_listing(kind, commit)
             case ["api", "models", org, repo]:
                 if commit := self.find(f"{org}/{repo}", "main"):
                     self.send_listing("revision", commit)
-            case [org, repo, "resolve", revision, name]:
+            case [org, repo, "resolve", revision, *name]:
                 if commit := self.find(f"{org}/{repo}", revision):
-                    self.send_redirect(commit, name)
+                    self.send_redirect(commit, "/".join(name))
             case _:
                 self.reply(404)
 

@@ -24,8 +24,9 @@ static void print_row(listing *list, uint64_t bytes, const char *kind, const cha
 static void visit_repo(void *user, const hub_repo *repo) {
     listing *list = user;
     if (!list->json) {
-        print_row(list, repo->bytes, repo->has_weights ? "download" : "download, no weights",
-                  repo->id);
+        char name[1024];
+        snprintf(name, sizeof name, "%s%s%s", repo->id, *repo->tags ? ":" : "", repo->tags);
+        print_row(list, repo->bytes, repo->has_weights ? "download" : "download, no weights", name);
         return;
     }
     cli_object item = {0};
@@ -33,6 +34,8 @@ static void visit_repo(void *user, const hub_repo *repo) {
     cli_add_text(&item, "path", repo->path);
     cli_add_count(&item, "bytes", repo->bytes);
     cli_add_bool(&item, "has_weights", repo->has_weights);
+    if (*repo->tags)
+        cli_add_text(&item, "tags", repo->tags);
     cli_append_object(&list->result, "models", &item);
 }
 

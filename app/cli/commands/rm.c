@@ -8,7 +8,7 @@
 #include "cli/origin.h"
 
 typedef struct removal {
-    const char *repo;    /* org/name, or NULL for a path */
+    const char *repo;    /* org/name[:tag], or NULL for a path */
     char path[PATH_MAX]; /* absolute */
     bool repo_is_cached;
     uint64_t packed_files, bytes;
@@ -33,14 +33,18 @@ static saker_status make_absolute(const char *name, char path[PATH_MAX], saker_e
     return SAKER_OK;
 }
 
+static bool leads_to(const char *name, const char *path) {
+    char real[PATH_MAX];
+    return realpath(name, real) && strcmp(real, path) == 0;
+}
+
 static bool is_target(const removal *target, const saker_cache_entry *entry) {
     cli_origin origin;
     cli_find_origin(entry, &origin);
     if (target->repo)
-        return strcmp(origin.repo, target->repo) == 0;
-    char packed[PATH_MAX];
+        return cli_origin_is_repo(&origin, target->repo);
     return strcmp(origin.path, target->path) == 0 || strcmp(entry->source, target->path) == 0 ||
-           (realpath(entry->path, packed) && strcmp(packed, target->path) == 0);
+           leads_to(entry->source, target->path) || leads_to(entry->path, target->path);
 }
 
 static void remove_packed(void *user, const saker_cache_entry *entry) {
@@ -55,17 +59,11 @@ static void remove_packed(void *user, const saker_cache_entry *entry) {
     }
 }
 
-static void find_repo(void *user, const hub_repo *repo) {
-    removal *target = user;
-    target->repo_is_cached |= strcmp(repo->id, target->repo) == 0;
-}
-
 static saker_status remove_repo(removal *target, saker_error *error) {
     if (strchr(target->repo, '@'))
         return cli_wrong_call(error, "rm removes all revisions of a repo; leave out '%s'",
                               strchr(target->repo, '@'));
-    CLI_TRY(hub_list(find_repo, target, error));
-    return target->repo_is_cached ? hub_remove(target->repo, &target->bytes, error) : SAKER_OK;
+    return hub_remove(target->repo, &target->repo_is_cached, &target->bytes, error);
 }
 
 static saker_status rm(const cli_call *call, saker_error *error) {

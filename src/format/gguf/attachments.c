@@ -144,7 +144,8 @@ saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_head
     draft self = {.values = header->values, .error = error};
     SK_TRY(sk_json_string(header->values, "general.architecture", &self.architecture, error));
     if (!self.architecture)
-        return sk_fail(error, SAKER_ERROR_FORMAT, "\"general.architecture\" is missing");
+        return sk_fail(error, SAKER_ERROR_FORMAT,
+                       "its GGUF metadata lacks \"general.architecture\"");
     const sk_tensor *embedding = sk_checkpoint_tensor(checkpoint, "model.embed_tokens.weight");
     if (!embedding)
         return sk_fail(error, SAKER_ERROR_FORMAT,
