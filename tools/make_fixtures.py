@@ -254,7 +254,7 @@ def write_fixture(name: str, folder: Path) -> None:
 
 
 def write_gguf_source(fixture: Fixture, folder: Path) -> None:
-    """A checkpoint with a SentencePiece vocabulary, which the converter takes without knowing it."""
+    """The vocabulary is SentencePiece, since the converter refuses a BPE one that is new to it."""
     write_floats(fixture, folder)
     with (folder / "tokenizer.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(

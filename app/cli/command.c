@@ -7,7 +7,7 @@
 
 static const cli_flag model_flags[] = {
     {"--model", "M",
-     "a repo id (org/name[@revision]), a folder or a packed .saker file "
+     "a repo id (org/name[:tag][@revision]), a folder, or a .gguf or .saker file "
      "(SAKER_MODEL, else " CLI_DEFAULT_MODEL " at 4 bits)",
      CLI_FIELD(cli_call, model)},
     {0},

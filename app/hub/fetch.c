@@ -28,7 +28,7 @@ static saker_status check_listing(const update *run, saker_error *error) {
     bool has_weights = is_listed(run, HUB_WEIGHTS_FILE) || is_listed(run, HUB_INDEX_FILE);
     hub_path tags = hub_gguf_tags(run->listed);
     if (!has_weights && *tags.text && (files == HUB_WEIGHTS || !is_listed(run, HUB_TOKENIZER_FILE)))
-        return hub_fail(error, SAKER_ERROR_ARGUMENT,
+        return hub_fail(error, SAKER_ERROR_UNSUPPORTED,
                         "%s holds GGUF files; choose one as %s:TAG, of %s", id, id, tags.text);
     if (files == HUB_WEIGHTS && !has_weights)
         return hub_fail(

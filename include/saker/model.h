@@ -24,8 +24,8 @@ typedef struct saker_model_options {
     void *user;
 } saker_model_options;
 
-/* Loads a Hugging Face or MLX folder, or a packed .saker file. Weights that need quantizing or
- * repacking are kept in the cache folder, so that the next load only maps a file. */
+/* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need
+ * quantizing or repacking are kept in the cache folder, so that the next load only maps a file. */
 SAKER_API saker_status saker_model_load(const char *path, const saker_model_options *options,
                                         saker_model **model, saker_error *error);
 

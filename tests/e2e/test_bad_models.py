@@ -250,6 +250,15 @@ def test_a_wrong_mlx_tensor(mlx, part, change, cause):
             },
             "sliding",
         ),
+        (
+            {
+                "use_sliding_window": True,
+                "sliding_window": 16,
+                "layer_types": None,
+                "max_window_layers": 1,
+            },
+            "sliding",
+        ),
         ({"hidden_size": None}, "hidden_size"),
         ({"hidden_size": "88"}, "hidden_size"),
         ({"hidden_size": -88}, "hidden_size"),
@@ -266,6 +275,10 @@ def test_a_wrong_mlx_tensor(mlx, part, change, cause):
         ({"num_hidden_layers": 2**31 - 1}, "num_hidden_layers"),
         ({"rms_norm_eps": float("nan")}, "rms_norm_eps"),
         ({"rms_norm_eps": -1}, "rms_norm_eps"),
+        ({"rms_norm_eps": 1e300}, "rms_norm_eps"),
+        ({"rms_norm_eps": 1e-300}, "rms_norm_eps"),
+        ({"num_hidden_layers": 1, "layer_types": None}, "model.layers.1."),
+        ({"model_type": "llama"}, "k_norm"),
         ({"tie_word_embeddings": "no"}, "tie_word_embeddings"),
         ({"quantization_config": {"quant_method": "gptq", "bits": 4}}, "gptq"),
         ({"quantization_config": {"quant_method": "awq", "bits": 4}}, "awq"),
@@ -276,6 +289,14 @@ def test_a_wrong_config(plain, change, cause):
     with editing_json(plain / "config.json") as config:
         config |= change
     assert_refused(plain, cause)
+
+
+@pytest.mark.parametrize("key", ["attention_bias", "mlp_bias"])
+def test_biases_that_the_config_denies(key, tmp_path):
+    folder = copy_fixture("llama-bias", tmp_path)
+    with editing_json(folder / "config.json") as config:
+        config[key] = False
+    assert_refused(folder, "model.layers.0.", "_proj.bias")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import socket
 import subprocess
 
 import pytest
+from gguf_files import MIXED, read_mixed
 from huggingface_hub import hf_hub_download, scan_cache_dir, snapshot_download
 from huggingface_hub.utils import WeakFileLock
 from mock_hub import REPO, MockHub, etag
@@ -318,3 +319,79 @@ def test_list_and_remove(cache, tmp_path):
     assert not scan_cache_dir(cache).repos
     assert (tmp_path / "mine" / "notes").read_text() == "kept"
     assert REPO in saker_error("rm", "--model", REPO)
+
+
+# GGUF
+
+
+@pytest.fixture
+def ggufs(hub, tmp_path):
+    """Publishes a whole model, a split one in a folder, and files that must be passed over."""
+    read_mixed().write(tmp_path / "tiny-Q8_0.gguf", tensors_a_part=12)
+    files = {f"Q8_0/{path.name}": path.read_bytes() for path in sorted(tmp_path.glob("*.gguf"))}
+    files["Tiny-1.5B.q4_k_m.gguf"] = MIXED.read_bytes()
+    others = ["mmproj-Q4_K_M", "tiny-UD-Q4_K_M", "tiny-BF16", "../tiny-F16", "a-Q2_K", "b-Q2_K"]
+    hub.publish(files | {f"{name}.gguf": name.encode() for name in others})
+    return files
+
+
+def use_gguf(tag, **options):
+    return saker(
+        "run", "--model", f"{REPO}:{tag}", "--raw", "--max-tokens", 1, stdin="a", **options
+    )
+
+
+def test_a_tag_brings_its_gguf_file_alone(ggufs, hub, cache):
+    path = saker_json("pull", f"{REPO}:Q4_K_M")["path"]
+    name = "Tiny-1.5B.q4_k_m.gguf"
+    assert snapshot(cache) == {name: ggufs[name]}
+    assert path == hf_hub_download(REPO, name, local_files_only=True, cache_dir=cache)
+    hub.requests.clear()
+    use_gguf("q4_k_m@main")
+    assert not hub.requests
+
+
+def test_a_split_gguf_in_a_folder(ggufs, cache):
+    offline = {"HF_HUB_OFFLINE": 1}
+    saker("tokenize", "--model", f"{REPO}:Q8_0")
+    assert list(snapshot(cache)) == ["tiny-Q8_0-00001-of-00002.gguf"]
+    assert not saker_json("list")["models"][0]["has_weights"]
+    assert "not all of it" in use_gguf("Q8_0", env=offline, status=1).stderr
+    use_gguf("Q8_0")
+    assert set(snapshot(cache).values()) == {data for name, data in ggufs.items() if "/" in name}
+    use_gguf("Q8_0", env=offline)
+
+
+def test_a_gguf_that_python_fetched_works_offline(ggufs, hub, cache, no_network):
+    hf_hub_download(REPO, "Tiny-1.5B.q4_k_m.gguf", **python_options(hub, cache))
+    use_gguf("Q4_K_M", env=no_network)
+
+
+@pytest.mark.parametrize("tag", ["", ":Q4_K", ":F16"])
+def test_an_absent_tag_lists_those_there_are(ggufs, tag):
+    assert saker_error("pull", REPO + tag).endswith(" Q8_0, q4_k_m, UD-Q4_K_M, BF16, Q2_K")
+
+
+def test_a_tag_that_fits_two_models_needs_the_file_s_name(ggufs, cache):
+    assert ":a-Q2_K or :b-Q2_K" in saker_error("pull", f"{REPO}:Q2_K", status=2)
+    saker("pull", f"{REPO}:b-Q2_K")
+    assert list(snapshot(cache)) == ["b-Q2_K.gguf"]
+
+
+def test_ggufs_are_listed_and_removed_by_tag(ggufs, cache):
+    use_gguf("Q4_K_M")
+    use_gguf("Q8_0")
+
+    def listed():
+        listing = saker_json("list")
+        tags = [model["tags"] for model in listing["models"]]
+        return tags, sorted({entry["model"] for entry in listing["packed"]})
+
+    assert listed() == (["Q8_0, q4_k_m"], [f"{REPO}:Q8_0", f"{REPO}:q4_k_m"])
+    freed = saker_json("rm", f"{REPO}:q8_0")["freed_bytes"]
+    assert freed > 1.9 * len(MIXED.read_bytes())  # the download and its repacked form
+    assert listed() == (["q4_k_m"], [f"{REPO}:q4_k_m"])
+    assert len(snapshot(cache)) == len(list((cache / FOLDER / "blobs").iterdir())) == 1
+    assert "nothing of it is cached" in saker_error("rm", f"{REPO}:Q8_0")
+    saker("rm", REPO)
+    assert listed() == ([], [])

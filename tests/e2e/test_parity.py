@@ -154,3 +154,26 @@ def test_a_real_model(small_model):
 def test_an_eight_bit_cache_stays_close(name):
     rms = np.sqrt(np.mean(errors(name, "--kv-bits", 8) ** 2))
     assert np.sqrt(np.mean(errors(name) ** 2)) < rms < QUANTIZED_BOUNDS["rms"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"layer_types": ["full_attention"] * 2, "max_window_layers": 0},
+        {"layer_types": None, "max_window_layers": 2},
+        {"layer_types": None, "max_window_layers": 0, "sliding_window": None},
+    ],
+)
+def test_a_sliding_window_that_no_layer_uses(settings, tmp_path):
+    folder = copy_fixture("qwen2", tmp_path)
+    with editing_json(folder / "config.json") as config:
+        config |= {"use_sliding_window": True, "sliding_window": 16} | settings
+    assert matches("qwen2", folder)
+
+
+def test_stored_rope_frequencies_are_passed_over(tmp_path):
+    folder = copy_fixture("qwen2", tmp_path)
+    with editing_tensors(folder / WEIGHTS) as tensors:
+        table = {"dtype": "F32", "shape": [12], "data": bytes(48)}
+        tensors["model.layers.0.self_attn.rotary_emb.inv_freq"] = table
+    assert matches("qwen2", folder)

@@ -27,8 +27,8 @@ static saker_status print_result(const cli_call *call, const char *folder, saker
 static saker_status pull(const cli_call *call, saker_error *error) {
     const char *name = cli_model_name(call);
     if (cli_is_path(name))
-        return cli_wrong_call(error, "pull takes a repo id, org/name[@revision], not the path '%s'",
-                              name);
+        return cli_wrong_call(
+            error, "pull takes a repo id, org/name[:tag][@revision], not the path '%s'", name);
     char *folder;
     CLI_TRY(cli_locate_model(name, HUB_WEIGHTS, true, &folder, error));
     saker_status status = call->quantize || call->bits ? quantize(call, error) : SAKER_OK;

@@ -183,7 +183,7 @@ static saker_status read_first_part(sk_checkpoint *checkpoint, const sk_mapping 
     SK_TRY(sk_gguf_read_header((sk_bytes){file->data, file->size}, header, error));
     SK_TRY(read_place(header, &number, count, error));
     if (number > 0)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "it is part %d of %d; name the first part",
+        return sk_fail(error, SAKER_ERROR_FORMAT, "it is part %d of %d; name the first part",
                        number + 1, *count);
     SK_TRY(sk_gguf_attach_text(checkpoint, header, file->identity, error));
     if (parts == SK_ATTACHMENTS_ONLY)
