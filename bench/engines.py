@@ -33,6 +33,9 @@ class Source:
     path: Path
     bits: int | None = None  # to which Saker quantizes them
 
+    def __str__(self) -> str:
+        return f"{self.bits} bits" if self.bits else self.path.name
+
 
 class Engine(abc.ABC):
     name: str

@@ -71,7 +71,7 @@ class Contest:
         self.limits.append(limits)
 
     def play(self, run: Run) -> None:
-        label = f"  {run.entrant}, {run.source.path.name[:16]}, {run.job.kind}"
+        label = f"  {run.entrant}, {run.source}, {run.job.kind}"
         try:
             if run.engine is self.saker:
                 self.saker.describe(run.source)

@@ -52,7 +52,7 @@ class Trials:
         return search(engine.choices(job.kind), speed)
 
     def attempt(self, engine: Engine, source: Source, job: Job, settings: Settings) -> Rates | None:
-        label = f"  trial: {engine.name}, {source.path.name}, {job.kind}, {spell(settings)}"
+        label = f"  trial: {engine.name}, {source}, {job.kind}, {spell(settings)}"
         try:
             rates = engine.measure(source, job, settings, self.threads)
         except BenchError as error:

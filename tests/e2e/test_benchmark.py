@@ -205,3 +205,11 @@ def test_work_is_counted_from_the_matrices_that_the_gguf_copy_holds(place):
     matrices = [t for name, t in tensors.items() if name.startswith("blk.") and len(t.shape) == 2]
     products = machine.matrix_products(saker_json("info", checkpoint))
     assert products == sum(matrix.n_elements for matrix in matrices)
+
+
+def test_saker_times_the_prefill_that_reaches_the_depth(place):
+    call = ("bench", "--model", place / "tiny" / "checkpoint", "--prompt-tokens", 0, "--warm-up", 2)
+    result = saker_json(*call, "--gen-tokens", 0, "--depth", 8)
+    assert (result["prefill_tps"], result["decode_tps"]) == (None, None)
+    assert result["depth_tps"] > 0
+    assert saker_json(*call, "--gen-tokens", 1)["depth_tps"] is None
