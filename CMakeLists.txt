@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(saker VERSION 0.1.0 LANGUAGES C)
 
 option(SAKER_TESTS "Build the tests" OFF)
+option(SAKER_CHECKER_ONLY "Build only the kernels and their checker, which need no library" OFF)
 option(SAKER_WERROR "Treat warnings as errors" OFF)
 set(SAKER_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
@@ -25,6 +26,13 @@ if(SAKER_SANITIZE)
   add_compile_options(-fsanitize=${SAKER_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SAKER_SANITIZE})
+endif()
+
+if(SAKER_CHECKER_ONLY)
+  enable_testing()
+  add_subdirectory(src/kernel)
+  add_subdirectory(tests/kernel)
+  return()
 endif()
 
 find_package(Threads REQUIRED)

@@ -31,7 +31,7 @@ static const cli_flag weight_flags[] = {
      CLI_FIELD(cli_call, kv_bits), .choices = "16|8"},
     {"--threads", "N", "threads to compute on (all that are allowed)", CLI_FIELD(cli_call, threads),
      .minimum = 1, .maximum = 1024},
-    {"--isa", "NAME", "kernels: ref, avx2 or avx512 (the best for this CPU)",
+    {"--isa", "NAME", "ref, avx2, avxvnni, avx512, avx512bf16, neon or i8mm (the best)",
      CLI_FIELD(cli_call, isa)},
     {0},
 };

@@ -11,7 +11,9 @@ typedef struct saker_model_options {
     size_t size;
     int32_t bits;    /* quantize float weights to 2, 3, 4, 5, 6 or 8 bits; 0: use as stored */
     int32_t threads; /* 0: as many as the affinity mask and the cgroup quota allow */
-    const char *isa; /* "ref", "avx2" or "avx512"; NULL: the best that this CPU has */
+    /* "ref"; "avx2", "avxvnni", "avx512" or "avx512bf16" on x86-64; "neon" or "i8mm" on Arm.
+     * NULL: the best that this CPU has. */
+    const char *isa;
     bool exact;      /* f32 activations and cache, for comparing with a reference */
     int32_t kv_bits; /* the attention cache's precision: 16 (the default) or 8 */
     const char *tokenizer_file; /* as in saker_tokenizer_options */

@@ -9,9 +9,11 @@
 
 #include "base/number.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+
 unsigned sk_cpu_features(void) {
-    unsigned features = 0;
-#ifdef __x86_64__
+    unsigned features = 0, leaf[4];
     /* Every processor with AVX2 and FMA has F16C, which older compilers cannot ask about. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         features |= SK_CPU_AVX2;
@@ -19,9 +21,35 @@ unsigned sk_cpu_features(void) {
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
         __builtin_cpu_supports("avx512vnni"))
         features |= SK_CPU_AVX512;
-#endif
+    /* Nor can they ask about these two, which need no more of the system than the sets above. */
+    if (__get_cpuid_count(7, 1, &leaf[0], &leaf[1], &leaf[2], &leaf[3]))
+        features |=
+            (leaf[0] >> 4 & 1 ? SK_CPU_AVX_VNNI : 0) | (leaf[0] >> 5 & 1 ? SK_CPU_AVX512_BF16 : 0);
     return features;
 }
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+unsigned sk_cpu_features(void) {
+    enum { ASIMDDP = 1 << 20, I8MM = 1 << 13 }; /* older C libraries do not name these */
+    return (getauxval(AT_HWCAP) & ASIMDDP ? SK_CPU_DOTPROD : 0) |
+           (getauxval(AT_HWCAP2) & I8MM ? SK_CPU_I8MM : 0);
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+
+/* Every Apple processor that runs macOS has the dot product. */
+unsigned sk_cpu_features(void) {
+    int present = 0;
+    size_t size = sizeof present;
+    int failed = sysctlbyname("hw.optional.arm.FEAT_I8MM", &present, &size, NULL, 0);
+    return SK_CPU_DOTPROD | (!failed && present ? SK_CPU_I8MM : 0);
+}
+#else
+unsigned sk_cpu_features(void) {
+    return 0;
+}
+#endif
 
 /* Reads up to two numbers. What is absent, or the word "max", gives 0. */
 static void read_numbers(const char *folder, const char *name, long numbers[2]) {

@@ -92,7 +92,7 @@ static saker_status load_model(loader *load, const char *path, saker_model **loa
     const saker_model_options *options = load->conversion.options;
     sk_compute *compute = &load->conversion.compute;
     SK_TRY(check_options(options, error));
-    SK_TRY(sk_select_kernels(options->isa, &compute->kernels, error));
+    SK_TRY(sk_select_kernels(sk_isas, options->isa, &compute->kernels, error));
     SK_TRY(sk_checkpoint_open(path, SK_WITH_TENSORS, &load->checkpoint, error));
     int threads = options->threads ? options->threads : SK_MIN(sk_cpu_count(), SK_MAX_THREADS);
     SK_TRY(sk_pool_create(threads, &compute->pool, error));

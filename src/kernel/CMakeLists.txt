@@ -1,16 +1,31 @@
 # The kernels need no library, so that their checker builds for any target.
-add_library(saker_kernels OBJECT isas.c matrix.c ref/ref.c ../base/cpu.c)
+add_library(saker_kernels OBJECT compare.c isas.c matrix.c trial.c ref/ref.c ../base/cpu.c)
 target_include_directories(saker_kernels PUBLIC ..)
 
 # Only these files may use more than the baseline instructions; the CPU chooses among them.
 # Unrolled, they take many minutes to compile with sanitizers or full debug information. The checker
 # runs them against guard pages, and sanitizes their source in its emulated form.
-set(unrolled -O2 -g1 -fno-sanitize=all)
+option(SAKER_UNROLL "Unroll the kernels; without that they compile quickly and run slowly" ON)
+set(optimized -O2 -fno-sanitize=all)
+if(NOT SAKER_UNROLL)
+  set(optimized -O1 "-DINLINE=static inline" -DSK_UNROLL=)
+endif()
+
+function(add_instruction_set source)
+  target_sources(saker_kernels PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN};${optimized};-g1")
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
-  foreach(isa avx2 avx512)
-    target_sources(saker_kernels PRIVATE x86/${isa}.c)
-    set_source_files_properties(x86/${isa}.c PROPERTIES COMPILE_OPTIONS "${${isa}};${unrolled}")
-  endforeach()
+  add_instruction_set(x86/avx2.c ${avx2})
+  add_instruction_set(x86/avxvnni.c ${avx2} -mavxvnni)
+  add_instruction_set(x86/avx512.c ${avx512})
+  add_instruction_set(x86/avx512bf16.c ${avx512} -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # GCC's early scheduler moves loads far ahead, at the cost of registers.
+  list(APPEND optimized $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  add_instruction_set(arm/neon.c -march=armv8.2-a+dotprod)
+  add_instruction_set(arm/i8mm.c -march=armv8.2-a+dotprod+i8mm)
 endif()

@@ -12,6 +12,7 @@ enum {
     SK_LANES = 16,
     SK_STRIP_ROWS = 32,          /* matrix work comes in multiples of this many outputs */
     SK_TOKEN_TILE_MULTIPLE = 12, /* every token_tile divides this */
+    SK_MAX_ISAS = 8,             /* in a build */
     SK_MATMUL_SCRATCH = 40 << 10,
 };
 
@@ -34,6 +35,20 @@ typedef struct sk_matmul {
     void *scratch; /* [SK_MATMUL_SCRATCH] */
 } sk_matmul;
 
+/* The same for a matrix of floats. A row's columns are dealt to the virtual lanes in turn, and each
+ * lane sums its products from zero. A bf16 matrix is multiplied as vdpbf16ps does it: the columns
+ * are dealt in pairs, a pair's odd column goes first, and unless `exact` the input is rounded to
+ * bf16. That instruction alone takes denormal numbers as zero. */
+typedef struct sk_float_matmul {
+    const sk_matrix *matrix;
+    size_t first_row, rows;
+    const float *input; /* [tokens][input_stride], as `arrange` left it */
+    size_t tokens, input_stride;
+    float *out;
+    size_t out_stride;
+    bool exact;
+} sk_float_matmul;
+
 /* c = a x b, or c += a x b. Each element's products are summed from zero, in order. */
 typedef struct sk_gemm {
     size_t m, n, k; /* n is a multiple of SK_LANES */
@@ -54,6 +69,11 @@ typedef struct sk_kernels {
      * matrix. Group g goes to blocks[g x token_tile]. */
     void (*quantize)(const sk_matrix *matrix, const float *input, sk_input_block *blocks);
     void (*matmul)(const sk_matmul *product);
+
+    /* Puts one token's input [columns] into the form that `float_matmul` takes for a matrix of this
+     * type, which is private to the instruction set: out[columns, rounded up to 2 x SK_LANES]. */
+    void (*arrange)(const sk_matrix *matrix, bool exact, const float *input, float *out);
+    void (*float_matmul)(const sk_float_matmul *product);
 
     /* Converts SK_STRIP_ROWS rows of any matrix to strip[columns][SK_STRIP_ROWS]; rows past the
      * matrix are unspecified. For a packed matrix the columns are whole groups. */
@@ -77,12 +97,16 @@ typedef struct sk_kernels {
 typedef struct sk_isa {
     const sk_kernels *kernels;
     unsigned needs; /* SK_CPU_ flags */
+    bool proven; /* it has passed the checker on a real processor, and needs no check at run time */
 } sk_isa;
 
 /* The instruction sets in this build, from the reference to the best, and then {0}. */
 extern const sk_isa sk_isas[];
 
-extern const sk_kernels sk_kernels_ref, sk_kernels_avx2, sk_kernels_avx512;
+extern const sk_kernels sk_kernels_ref;
+extern const sk_kernels sk_kernels_avx2, sk_kernels_avxvnni, sk_kernels_avx512,
+    sk_kernels_avx512bf16;
+extern const sk_kernels sk_kernels_neon, sk_kernels_i8mm;
 
 static inline size_t sk_input_block_index(size_t token_tile, size_t groups, size_t token) {
     return token / token_tile * token_tile * groups + token % token_tile;

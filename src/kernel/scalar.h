@@ -50,6 +50,12 @@ static inline float sk_code_factor(float largest) {
     return largest > 1e-30f ? 127 / largest : 0;
 }
 
+/* To nearest even. Infinities and quiet NaNs stay what they are. */
+static inline float sk_round_to_bf16(float x) {
+    uint32_t bits = sk_float_bits(x);
+    return sk_float_from_bits((isfinite(x) ? bits + 0x7fff + (bits >> 16 & 1) : bits) & 0xffff0000);
+}
+
 static inline float sk_finite(float x) {
     return isfinite(x) ? x : 0;
 }

@@ -2,11 +2,13 @@
 #include "base/cpu.h"
 #include "check.h"
 
-extern const sk_kernels emulated_avx512;
+extern const sk_kernels emulated_avxvnni, emulated_avx512, emulated_avx512bf16;
 
 const sk_isa emulated_isas[] = {
 #ifdef __x86_64__
-    {&emulated_avx512, SK_CPU_AVX2},
+    {&emulated_avxvnni, .needs = SK_CPU_AVX2},
+    {&emulated_avx512, .needs = SK_CPU_AVX2},
+    {&emulated_avx512bf16, .needs = SK_CPU_AVX2},
 #endif
     {0},
 };

@@ -7,6 +7,9 @@
 
 enum { ROWS = 128, COLUMNS = 2048 };
 
+static const size_t token_counts[] = {1, 2, 4, 8, 16, 256};
+static const char *const type_names[] = {"f32", "f16", "bf16"};
+
 /* Prints the best of some short rounds, in billions of units a second. */
 #define PRINT_RATE(units, call)                                                                    \
     do {                                                                                           \
@@ -20,14 +23,14 @@ enum { ROWS = 128, COLUMNS = 2048 };
         printf(" %7.2f", best *(double)(units)*1e-9);                                              \
     } while (0)
 
-static void time_matmul(const sk_kernels *kernels, sk_encoding encoding) {
-    static const size_t token_counts[] = {1, 2, 4, 8, 16, 256};
-    sk_matrix matrix = random_packed_matrix(ROWS, COLUMNS, encoding, false);
-    const float *input = guarded_floats((size_t)256 * COLUMNS, 1);
-    sk_input_block *blocks = quantize_tokens(kernels, &matrix, input, COLUMNS, 256);
+static void time_matmul(sk_trial *trial, sk_encoding encoding) {
+    const sk_kernels *kernels = trial->kernels;
+    sk_matrix matrix = sk_trial_packed_matrix(trial, ROWS, COLUMNS, encoding, false);
+    const float *input = sk_trial_floats(trial, (size_t)256 * COLUMNS, 1);
+    sk_input_block *blocks = sk_trial_blocks(trial, kernels, &matrix, input, COLUMNS, 256);
     sk_matmul product = {&matrix, .rows = ROWS, .input = blocks, .out_stride = ROWS + SK_LANES};
-    product.out = guarded_floats(256 * product.out_stride, 1);
-    product.scratch = guarded(SK_MATMUL_SCRATCH);
+    product.out = sk_trial_floats(trial, 256 * product.out_stride, 1);
+    product.scratch = guarded(trial, SK_MATMUL_SCRATCH);
     printf("  %4d %5d %3d %-8s", encoding.bits, encoding.group, encoding.subgroup,
            encoding.has_codebook ? "codebook"
            : encoding.has_bias   ? "biases"
@@ -39,15 +42,36 @@ static void time_matmul(const sk_kernels *kernels, sk_encoding encoding) {
     PRINT_RATE(COLUMNS, kernels->quantize(&matrix, input, blocks));
     PRINT_RATE(SK_STRIP_ROWS * 128, kernels->widen(&matrix, 0, 0, 128, product.out));
     printf("\n");
-    end_case();
+    free_guarded();
 }
 
-static void time_floats(const sk_kernels *kernels) {
-    float *x = guarded_floats(8192, 1), *y = guarded_floats(8192, 1), max;
-    float *out = guarded_floats(8192, 1);
+static void time_float_matmul(sk_trial *trial, sk_type type) {
+    const sk_kernels *kernels = trial->kernels;
+    const size_t stride = COLUMNS + SK_LANES;
+    sk_matrix matrix = sk_trial_float_matrix(trial, ROWS, COLUMNS, type);
+    float *x = sk_trial_floats(trial, COLUMNS, 1), *input = sk_trial_floats(trial, 256 * stride, 1);
+    for (size_t t = 0; t < 256; t++)
+        kernels->arrange(&matrix, false, x, input + t * stride);
+    sk_float_matmul product = {&matrix, .rows = ROWS, .input = input, .input_stride = stride,
+                               .out_stride = ROWS + SK_LANES};
+    product.out = sk_trial_floats(trial, 256 * product.out_stride, 1);
+    printf("  %4s%19s", type_names[type], "");
+    for (size_t i = 0; i < SK_COUNT(token_counts); i++) {
+        product.tokens = token_counts[i];
+        PRINT_RATE(product.tokens * ROWS * COLUMNS, kernels->float_matmul(&product));
+    }
+    PRINT_RATE(COLUMNS, kernels->arrange(&matrix, false, x, input));
+    printf("\n");
+    free_guarded();
+}
+
+static void time_floats(sk_trial *trial) {
+    const sk_kernels *kernels = trial->kernels;
+    float *x = sk_trial_floats(trial, 8192, 1), *y = sk_trial_floats(trial, 8192, 1), max;
+    float *out = sk_trial_floats(trial, 8192, 1);
     for (sk_type type = SK_TYPE_F32; type <= SK_TYPE_BF16; type++) {
-        sk_matrix matrix = random_float_matrix(64, 128, type);
-        printf("  %-4s widen%s", (const char *[]){"f32", "f16", "bf16"}[type],
+        sk_matrix matrix = sk_trial_float_matrix(trial, 64, 128, type);
+        printf("  %-4s widen%s", type_names[type],
                type == SK_TYPE_BF16 ? "" : "; gemm of 1, 4, 24 rows");
         PRINT_RATE(SK_STRIP_ROWS * 128, kernels->widen(&matrix, 0, 0, 128, out));
         for (size_t m = 1; type != SK_TYPE_BF16 && m <= 24; m *= m == 1 ? 4 : 6)
@@ -63,10 +87,10 @@ static void time_floats(const sk_kernels *kernels) {
     PRINT_RATE(2048, kernels->to_f16((uint16_t *)out, x, 2048));
     PRINT_RATE(2048, kernels->exponentiate(x, 2048, &max));
     printf("\n");
-    end_case();
+    free_guarded();
 }
 
-void time_kernels(const sk_kernels *kernels) {
+void time_kernels(sk_trial *trial) {
     printf("  billions a second:       matmul of tokens\n"
            "  bits group sub                1       2       4       8      16     256 quantize  "
            "widen\n");
@@ -76,7 +100,9 @@ void time_kernels(const sk_kernels *kernels) {
         encoding.has_bias = i % 2;
         encoding.has_column_scales = encoding.rotated = !encoding.has_bias;
         if (sk_layout_index(&encoding) >= 0)
-            time_matmul(kernels, encoding);
+            time_matmul(trial, encoding);
     }
-    time_floats(kernels);
+    for (sk_type type = SK_TYPE_F32; type <= SK_TYPE_BF16; type++)
+        time_float_matmul(trial, type);
+    time_floats(trial);
 }

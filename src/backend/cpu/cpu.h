@@ -6,8 +6,10 @@
 #include "base/pool.h"
 #include "kernel/kernel.h"
 
-/* NULL names the best instruction set of this CPU. */
-saker_status sk_select_kernels(const char *isa, const sk_kernels **kernels, saker_error *error);
+/* Chooses from a list like sk_isas; NULL names the best that this CPU runs. A set that is not
+ * proven is first compared with the reference, once in a process, and is an error if it differs. */
+saker_status sk_select_kernels(const sk_isa *isas, const char *name, const sk_kernels **kernels,
+                               saker_error *error);
 
 /* Sees a projection's normalized input, [rows][stride], just before it is multiplied. It may use
  * the thread pool, and may replace what the projection's matrices hold. */

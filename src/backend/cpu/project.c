@@ -9,7 +9,7 @@ enum {
     TILE_STRIDE = MAX_TASK_ROWS + SK_LANES,
     MAX_TILE_TOKENS = 22 * SK_TOKEN_TILE_MULTIPLE,
     TASKS_A_THREAD = 8,  /* enough to even out threads that run at different speeds */
-    STRIP_COLUMNS = 128, /* of a float product; part of its order of summation */
+    STRIP_COLUMNS = 128, /* of a widened product; part of its order of summation */
 };
 
 typedef struct workspace {
@@ -43,6 +43,8 @@ static size_t group_count(const sk_matrix *matrix) {
 static bool take_same_input(const sk_matrix *a, const sk_matrix *b) {
     if (!a || !b)
         return a == b;
+    if (a->type != SK_TYPE_PACKED || b->type != SK_TYPE_PACKED)
+        return a->type == b->type;
     const sk_encoding *x = &a->encoding, *y = &b->encoding;
     const float *scales = sk_column_scales(a), *others = sk_column_scales(b);
     return sk_layout_index(x) == sk_layout_index(y) && x->has_bias == y->has_bias &&
@@ -51,13 +53,13 @@ static bool take_same_input(const sk_matrix *a, const sk_matrix *b) {
                              : scales == others);
 }
 
-/* Finds or adds the form of the input that a packed `matrix`, or NULL, stands for. */
+/* Finds or adds the form of the input that `matrix`, or NULL, stands for. */
 static const prepared *add_form(projection_job *job, const sk_matrix *matrix) {
     for (size_t i = 0; i < job->form_count; i++)
         if (take_same_input(job->forms[i].matrix, matrix))
             return &job->forms[i];
     sk_cpu *cpu = job->cpu;
-    bool integer = matrix && !cpu->options.exact;
+    bool integer = matrix && matrix->type == SK_TYPE_PACKED && !cpu->options.exact;
     size_t token_bytes = integer ? group_count(matrix) * sizeof(sk_input_block)
                                  : sk_cpu_stride(cpu->registers[job->op->input].width) * 4;
     sk_pages *memory = &cpu->inputs[job->form_count];
@@ -74,6 +76,17 @@ static sk_input_block *token_blocks(const sk_cpu *cpu, const prepared *form, siz
            sk_input_block_index(cpu->options.kernels->token_tile, group_count(form->matrix), token);
 }
 
+static void prepare_floats(const sk_cpu *cpu, const sk_matrix *matrix, const float *x, size_t width,
+                           float *out) {
+    if (!matrix)
+        memcpy(out, x, width * sizeof *out);
+    else if (matrix->type != SK_TYPE_PACKED)
+        cpu->options.kernels->arrange(matrix, cpu->options.exact, x, out);
+    else
+        for (size_t i = 0; i < width; i += (size_t)matrix->encoding.group)
+            sk_transform_group(matrix, i, x + i, out + i);
+}
+
 /* A task is a whole token tile, whose blocks share cache lines. */
 static void prepare_tokens(void *context, size_t task, int thread) {
     const projection_job *job = context;
@@ -86,16 +99,11 @@ static void prepare_tokens(void *context, size_t task, int thread) {
         const float *x = sk_cpu_normalize(kernels, &job->op->norm, sk_cpu_row(input, token),
                                           input->width, work->room);
         for (const prepared *form = job->forms; form < job->forms + job->form_count; form++) {
-            if (form->blocks) {
+            if (form->blocks)
                 kernels->quantize(form->matrix, x, token_blocks(cpu, form, token));
-                continue;
-            }
-            float *out = form->floats + token * input->stride;
-            if (!form->matrix)
-                memcpy(out, x, input->width * sizeof *out);
-            for (size_t i = 0; form->matrix && i < input->width;
-                 i += (size_t)form->matrix->encoding.group)
-                sk_transform_group(form->matrix, i, x + i, out + i);
+            else
+                prepare_floats(cpu, form->matrix, x, input->width,
+                               form->floats + token * input->stride);
         }
     }
 }
@@ -124,8 +132,7 @@ static saker_status prepare(projection_job *job, saker_error *error) {
     if (cpu->options.observer.observe)
         SK_TRY(observe(cpu, job->op, error));
     for (size_t part = 0; part < job->op->part_count; part++) {
-        const sk_matrix *matrix = job->op->parts[part].matrix;
-        job->inputs[part] = add_form(job, matrix->type == SK_TYPE_PACKED ? matrix : NULL);
+        job->inputs[part] = add_form(job, job->op->parts[part].matrix);
         if (!job->inputs[part])
             return sk_fail_memory(error);
     }
@@ -138,11 +145,11 @@ typedef struct region {
     size_t first_row, rows, first_token, tokens;
 } region;
 
-static void multiply_floats(const sk_kernels *kernels, const sk_matrix *matrix, const float *input,
-                            region at, float *strip, float *tile) {
-    size_t stride = sk_cpu_stride(matrix->columns), columns = matrix->columns;
-    if (matrix->type == SK_TYPE_PACKED)
-        columns = group_count(matrix) * (size_t)matrix->encoding.group;
+/* Packed weights by an input that was not quantized. */
+static void multiply_widened(const sk_kernels *kernels, const sk_matrix *matrix, const float *input,
+                             region at, float *strip, float *tile) {
+    size_t stride = sk_cpu_stride(matrix->columns);
+    size_t columns = group_count(matrix) * (size_t)matrix->encoding.group;
     for (size_t row = 0; row < at.rows; row += SK_STRIP_ROWS)
         for (size_t column = 0; column < columns; column += STRIP_COLUMNS) {
             size_t count = SK_MIN(columns - column, (size_t)STRIP_COLUMNS);
@@ -161,6 +168,14 @@ static void multiply_floats(const sk_kernels *kernels, const sk_matrix *matrix, 
         }
 }
 
+static void multiply_floats(const sk_cpu *cpu, const sk_matrix *matrix, const float *input,
+                            region at, float *tile) {
+    size_t stride = sk_cpu_stride(matrix->columns);
+    cpu->options.kernels->float_matmul(&(sk_float_matmul){
+        matrix, at.first_row, SK_ROUND_UP(at.rows, SK_STRIP_ROWS), input + at.first_token * stride,
+        at.tokens, stride, tile, TILE_STRIDE, cpu->options.exact});
+}
+
 /* Fills tile[token][row] with one part's outputs. */
 static void multiply(const projection_job *job, size_t part, region at, workspace *work,
                      float *tile) {
@@ -172,8 +187,10 @@ static void multiply(const projection_job *job, size_t part, region at, workspac
                                      SK_ROUND_UP(at.rows, SK_STRIP_ROWS),
                                      token_blocks(job->cpu, input, at.first_token), at.tokens, tile,
                                      TILE_STRIDE, work->kernel});
+    else if (linear->matrix->type == SK_TYPE_PACKED)
+        multiply_widened(kernels, linear->matrix, input->floats, at, work->strip, tile);
     else
-        multiply_floats(kernels, linear->matrix, input->floats, at, work->strip, tile);
+        multiply_floats(job->cpu, linear->matrix, input->floats, at, tile);
     for (size_t t = 0; linear->bias && t < at.tokens; t++)
         for (size_t r = 0; r < at.rows; r++)
             tile[t * TILE_STRIDE + r] += linear->bias[at.first_row + r];

@@ -61,6 +61,34 @@ static void matmul(const sk_matmul *product) {
         }
 }
 
+static void arrange(const sk_matrix *matrix, bool exact, const float *input, float *out) {
+    for (size_t i = 0; i < matrix->columns; i++)
+        out[i] = matrix->type == SK_TYPE_BF16 && !exact ? sk_round_to_bf16(input[i]) : input[i];
+}
+
+static float multiply_row(const sk_matrix *matrix, size_t row, const float *input) {
+    const bool in_pairs = matrix->type == SK_TYPE_BF16;
+    float lanes[SK_LANES] = {0}, weights[2 * SK_LANES];
+    for (size_t first = 0; first < matrix->columns; first += SK_COUNT(weights)) {
+        size_t count = SK_MIN(SK_COUNT(weights), matrix->columns - first);
+        sk_read_floats(weights, matrix->data, matrix->type, row * matrix->columns + first, count);
+        for (size_t turn = 0; turn < SK_COUNT(weights); turn++) {
+            size_t i = in_pairs ? turn ^ 1 : turn, lane = in_pairs ? i / 2 : i % SK_LANES;
+            if (i < count)
+                lanes[lane] = fmaf(weights[i], input[first + i], lanes[lane]);
+        }
+    }
+    return sk_sum_lanes(lanes);
+}
+
+static void float_matmul(const sk_float_matmul *product) {
+    const sk_matrix *matrix = product->matrix;
+    for (size_t r = 0; r < SK_MIN(product->rows, matrix->rows - product->first_row); r++)
+        for (size_t t = 0; t < product->tokens; t++)
+            product->out[t * product->out_stride + r] = multiply_row(
+                matrix, product->first_row + r, product->input + t * product->input_stride);
+}
+
 static void widen(const sk_matrix *matrix, size_t first_row, size_t first_column, size_t columns,
                   float *strip) {
     bool packed = matrix->type == SK_TYPE_PACKED;
@@ -145,6 +173,8 @@ const sk_kernels sk_kernels_ref = {
     .token_tile = 1,
     .quantize = quantize,
     .matmul = matmul,
+    .arrange = arrange,
+    .float_matmul = float_matmul,
     .widen = widen,
     .gemm = gemm,
     .sum_squares = sum_squares,

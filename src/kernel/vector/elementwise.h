@@ -4,8 +4,6 @@
 
 #include "kernel/vector/types.h"
 
-enum { LANE_VECTORS = SK_LANES / LANES }; /* the vectors that make up the virtual lanes */
-
 INLINE float largest_lane(floats x) {
     SK_UNROLL
     for (int distance = LANES / 2; distance; distance /= 2)
@@ -15,14 +13,11 @@ INLINE float largest_lane(floats x) {
 
 /* As sk_sum_lanes. */
 INLINE float sum_lanes(floats lanes[LANE_VECTORS]) {
-    SK_UNROLL
-    for (int half = LANE_VECTORS / 2; half; half /= 2)
-        for (int i = 0; i < half; i++)
-            lanes[i] += lanes[i + half];
+    floats x = fold_vectors(lanes);
     SK_UNROLL
     for (int distance = LANES / 2; distance; distance /= 2)
-        lanes[0] += swap_lanes(lanes[0], distance);
-    return lanes[0][0];
+        x += swap_lanes(x, distance);
+    return x[0];
 }
 
 /* As sk_exp. */

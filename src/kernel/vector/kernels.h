@@ -17,7 +17,7 @@
  *   nibble_passes(layout)      2 if a code is too wide and goes a nibble at a time, else 1
  *   run_slices(layout)         the slices that a sum takes before it is widened; within a subgroup
  *   set_starts(block, ...)     fills the block's starts, and the sums of its codes by sixteens
- *   dot(sum, codes, input)     adds four products to each lane
+ *   dot(sum, codes, input)     adds four products to each lane; or see OWN_RUN in tile.h
  *   run_weights(subscales)     a subgroup's scales, as close_run takes them
  *   close_run(...)             a run's part of the group's 32-bit total
  *   first_total(block, layout) where that total starts */
@@ -25,14 +25,19 @@
 #define SK_KERNEL_VECTOR_KERNELS_H
 
 #include "kernel/vector/elementwise.h"
+#include "kernel/vector/float_matmul.h"
 #include "kernel/vector/gemm.h"
 #include "kernel/vector/matmul.h"
 #include "kernel/vector/quantize.h"
 #include "kernel/vector/widen.h"
 
-#define VECTOR_KERNELS(isa_name)                                                                   \
+#define VECTOR_KERNELS(isa_name) KERNEL_TABLE(isa_name, matmul, arrange, float_matmul)
+
+/* For a set that extends this one with a better product, and shares the rest of its code. */
+#define KERNEL_TABLE(isa_name, its_matmul, its_arrange, its_float_matmul)                          \
     {                                                                                              \
-        .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize, .matmul = matmul,     \
+        .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize,                       \
+        .matmul = (its_matmul), .arrange = (its_arrange), .float_matmul = (its_float_matmul),      \
         .widen = widen, .gemm = gemm, .sum_squares = sum_squares, .multiply = multiply,            \
         .blend = blend, .swiglu = swiglu, .to_f16 = to_f16, .to_i8 = to_i8,                        \
         .exponentiate = exponentiate,                                                              \

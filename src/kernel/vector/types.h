@@ -14,7 +14,10 @@
 #define SK_UNROLL _Pragma("GCC unroll 32")
 #endif
 
-enum { LANES = VECTOR_BYTES / 4 };
+enum {
+    LANES = VECTOR_BYTES / 4,
+    LANE_VECTORS = SK_LANES / LANES, /* the vectors that make up the virtual lanes */
+};
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
@@ -50,6 +53,25 @@ INLINE words splat_word(const void *address) {
 
 INLINE floats to_floats(words x) {
     return __builtin_convertvector((ints)x, floats);
+}
+
+/* As sk_round_to_bf16. */
+INLINE floats round_to_bf16(floats x) {
+    words bits = (words)x, is_finite = (words)((bits & 0x7f800000) != 0x7f800000);
+    return (floats)((bits + ((0x7fff + (bits >> 16 & 1)) & is_finite)) & 0xffff0000);
+}
+
+/* The first folds of sk_sum_lanes, until one vector is left. */
+INLINE floats fold_vectors(floats lanes[LANE_VECTORS]) {
+    floats x[LANE_VECTORS];
+    SK_UNROLL
+    for (int i = 0; i < LANE_VECTORS; i++)
+        x[i] = lanes[i];
+    SK_UNROLL
+    for (int half = LANE_VECTORS / 2; half; half /= 2)
+        for (int i = 0; i < half; i++)
+            x[i] += x[i + half];
+    return x[0];
 }
 
 #endif

@@ -1,62 +1,15 @@
 /* AVX-512 with VNNI: a tile of 32 rows by 6 tokens. */
 #define VECTOR_BYTES 64
+#include "kernel/x86/avx512.h"
 #include "kernel/x86/vnni.h"
 
-enum { TILE_VECTORS = 2, TILE_TOKENS = 6, GEMM_SUMS = 24 };
-
-INLINE floats fused(floats a, floats b, floats c) {
-    return _mm512_fmadd_ps(a, b, c);
-}
-
-INLINE floats larger(floats a, floats b) {
-    return _mm512_max_ps(a, b);
-}
-
-INLINE floats smaller(floats a, floats b) {
-    return _mm512_min_ps(a, b);
-}
-
-INLINE floats swap_lanes(floats x, int distance) {
-    ints lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return _mm512_permutexvar_ps((__m512i)(lanes ^ distance), x);
-}
-
-INLINE floats load_f16(const void *address) {
-    return _mm512_cvtph_ps(_mm256_loadu_si256(address));
-}
-
-INLINE floats load_bf16(const void *address) {
-    return (floats)((words)_mm512_cvtepu16_epi32(_mm256_loadu_si256(address)) << 16);
-}
-
-INLINE words load_i8(const void *address) {
-    return (words)_mm512_cvtepi8_epi32(_mm_loadu_si128(address));
-}
-
-INLINE words look_up(const uint8_t table[16], words x) {
-    __m512i all = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
-    return (words)_mm512_shuffle_epi8(all, (__m512i)x);
-}
-
-INLINE words hold(words x) {
-    return x; /* 32 registers are enough */
-}
-
-INLINE void store_f16(void *address, floats x) {
-    _mm256_storeu_si256(address, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
-}
-
-INLINE void store_codes(int8_t *out, const words x[4]) {
-    __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)x[0], (__m512i)x[1]),
-                                       _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]));
-    ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    store_words(out, (words)_mm512_permutexvar_epi32((__m512i)order, bytes));
-}
-
 INLINE words dot(words sum, words codes, words input) {
-    return (words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)codes, (__m512i)input);
+    /* Unless it is held, GCC loads all of a run's inputs first, and spills them. */
+    return hold((words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)codes, (__m512i)input));
 }
 
 #include "kernel/vector/kernels.h"
 
 const sk_kernels sk_kernels_avx512 = VECTOR_KERNELS("avx512");
+const sk_kernels sk_kernels_avx512bf16 =
+    KERNEL_TABLE("avx512bf16", matmul, sk_avx512bf16_arrange, sk_avx512bf16_matmul);
