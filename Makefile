@@ -3,12 +3,13 @@
 #   make          build/saker
 #   make demo     a first answer from a small model
 #   make test     the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
+#   make test-arm the Arm kernels' checker, cross-built and run under qemu-user (Linux)
 #   make bench    Saker beside its peers, into docs/performance.md, which explains its variables
 #   make lint     formatting, static analysis and types
 #   make format   rewrite the sources in the project's style
 #   make clean    delete build/
 #
-# demo, test, bench, lint and format first install the system packages that are missing.
+# demo, test, test-arm, bench, lint and format first install the system packages that are missing.
 
 PRESET ?= test
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
@@ -23,7 +24,7 @@ C_FILES = $(shell find include src app bench tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test bench lint format clean
+.PHONY: all demo test test-arm bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -55,6 +56,12 @@ bench:
 	cmake --build build --target saker_limits
 	$(VENV)/bin/python -m bench $(PEERS) $(BENCH_FLAGS)
 
+test-arm:
+	@$(PACKAGES) build arm
+	cmake --preset arm --log-level=warning $(CMAKE_FLAGS)
+	cmake --build build/arm --parallel $(JOBS)
+	ctest --test-dir build/arm --output-on-failure --no-tests=error
+
 lint:
 	@$(PACKAGES) build test lint
 	@$(MAKE) $(VENV)/requirements-lint.txt
@@ -63,7 +70,7 @@ lint:
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(if $(TYPED_PYTHON),$(VENV)/bin/mypy --strict --config-file tools/mypy.ini $(TYPED_PYTHON))
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	@echo clang-tidy; printf '%s\n' $(filter-out src/kernel/arm/%,$(filter %.c,$(C_FILES))) | \
 	    xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
 
 format:

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that are missing, with apt or Homebrew.
 # Usage: install-packages.sh [--check] GROUP...
-#   GROUP is build, test or lint. With --check, missing packages are listed but not installed.
+#   GROUP is build, test, arm or lint. With --check, missing packages are listed but not installed.
 set -eu
 
 # group, how to tell that it is there, Debian and Ubuntu name, Homebrew name (-: part of macOS)
@@ -21,6 +21,9 @@ build certificates: ca-certificates -
 test library:cmocka libcmocka-dev cmocka
 test header:simde/x86/avx512.h libsimde-dev simde
 test python:ensurepip python3-venv python
+arm command:aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu -
+arm file:/usr/aarch64-linux-gnu/lib/libc.a libc6-dev-arm64-cross -
+arm command:qemu-aarch64 qemu-user -
 lint command:clang-format clang-format clang-format
 lint command:clang-tidy clang-tidy llvm
 TABLE
@@ -34,6 +37,7 @@ is_present() {
     name=${1#*:}
     case $1 in
     command:*) has "$name" ;;
+    file:*) [ -e "$name" ] ;;
     library:*) has pkg-config && pkg-config --exists "$name" ;;
     python:*) has python3 && python3 -c "import $name" 2>/dev/null ;;
     certificates:) ! has apt-get || [ -s /etc/ssl/certs/ca-certificates.crt ] ;;

@@ -53,7 +53,7 @@ static saker_status quantize(int bits, size_t samples, int threads, const char *
                              sk_packed *packed) {
     sk_compute compute;
     sk_statistics statistics = {0};
-    assert_ok(sk_select_kernels(isa, &compute.kernels, &test_error));
+    assert_ok(sk_select_kernels(sk_isas, isa, &compute.kernels, &test_error));
     assert_ok(sk_pool_create(threads, &compute.pool, &test_error));
     saker_status status = sk_statistics_measure(&statistics, &compute, inputs[0][0], samples,
                                                 STRIDE, COLUMNS, &test_error);
