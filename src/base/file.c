@@ -16,6 +16,7 @@
 #include "base/affix.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/pages.h"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
@@ -25,7 +26,7 @@
 #define TEMPORARY_SUFFIX ".saker-partial"
 #define OWN_DESCRIPTORS "/proc/self/fd"
 
-enum { READ_SIZE = 1 << 16, MAX_WRITE_SIZE = 1 << 30 };
+enum { READ_SIZE = 1 << 16 };
 
 void sk_file_error_set(saker_error *error, const char *path, const char *action) {
     sk_error_set(error, SAKER_ERROR_IO, "%s: cannot %s: %s", path, action, strerror(errno));
@@ -55,6 +56,7 @@ static saker_status map_descriptor(int descriptor, const char *path, sk_mapping 
     void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0) : map_blank(0);
     if (data == MAP_FAILED)
         return sk_fail_file(error, path, "map");
+    sk_pages_prefer_huge(data, size);
     /* Device and inode numbers are left out: on some file systems they change with each mount. */
     int64_t facts[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
                        info.st_ctim.tv_nsec};
@@ -239,20 +241,34 @@ saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_erro
     return status;
 }
 
-saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size,
-                           saker_error *error) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(writer->descriptor, (const char *)data + done,
-                              SK_MIN(size - done, (size_t)MAX_WRITE_SIZE));
+static saker_status flush(sk_file_writer *writer, saker_error *error) {
+    for (size_t done = 0; done < writer->pending.size;) {
+        ssize_t count =
+            write(writer->descriptor, writer->pending.data + done, writer->pending.size - done);
         if (count < 0 && errno != EINTR)
             return sk_fail_file(error, writer->path, "write");
         done += (size_t)SK_MAX(count, 0);
+    }
+    sk_buffer_truncate(&writer->pending, 0);
+    return SAKER_OK;
+}
+
+/* A system that is given whole huge pages can cache them as such, and later map them so. */
+saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size,
+                           saker_error *error) {
+    for (size_t done = 0, count; done < size; done += count) {
+        count = SK_MIN(size - done, SK_HUGE_PAGE - writer->pending.size);
+        sk_buffer_append(&writer->pending, (const char *)data + done, count);
+        SK_TRY(sk_buffer_status(&writer->pending, error));
+        if (writer->pending.size == SK_HUGE_PAGE)
+            SK_TRY(flush(writer, error));
     }
     writer->size += size;
     return SAKER_OK;
 }
 
 saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
+    SK_TRY(flush(writer, error));
     if (fsync(writer->descriptor) != 0)
         return sk_fail_file(error, writer->path, "write");
     if (writer->unnamed) { /* linkat cannot replace a file, so it goes by the temporary name */
@@ -269,6 +285,7 @@ saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
 void sk_file_close(sk_file_writer *writer) {
     if (writer->temporary_path && writer->descriptor >= 0)
         sk_file_unlock(writer->temporary_path, writer->descriptor);
+    sk_buffer_free(&writer->pending);
     free(writer->temporary_path);
     free(writer->path);
     *writer = (sk_file_writer){0};

@@ -39,7 +39,8 @@ typedef struct sk_file_writer {
     char *temporary_path; /* beside it; locked while in use, and swept away after a kill */
     bool unnamed;         /* the file gets even its temporary name only when committed */
     int descriptor;
-    uint64_t size; /* written so far */
+    uint64_t size;     /* written so far */
+    sk_buffer pending; /* the end of that, which the system does not have yet */
 } sk_file_writer;
 
 saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_error *error);

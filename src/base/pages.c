@@ -7,12 +7,9 @@
 
 #include "base/number.h"
 
-enum { HUGE_PAGE = 2 << 20 };
-
-void sk_pages_prefer_huge(const void *data, size_t size) {
+void sk_pages_prefer_huge(void *data, size_t size) {
 #ifdef MADV_HUGEPAGE
-    size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)data - lead, size + lead, MADV_HUGEPAGE);
+    madvise(data, size, MADV_HUGEPAGE);
 #else
     (void)data;
     (void)size;
@@ -32,13 +29,13 @@ static void release(sk_pages pages) {
 #else
 static sk_pages allocate(size_t size) {
     size = SK_ROUND_UP(size, (size_t)sysconf(_SC_PAGESIZE));
-    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0; /* room to start on a huge page */
+    size_t slack = size >= SK_HUGE_PAGE ? SK_HUGE_PAGE : 0; /* room to start on a huge page */
     char *data =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return (sk_pages){0};
     if (slack) {
-        size_t lead = -(uintptr_t)data % HUGE_PAGE;
+        size_t lead = -(uintptr_t)data % SK_HUGE_PAGE;
         if (lead)
             munmap(data, lead);
         data += lead;

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define SK_HUGE_PAGE ((size_t)2 << 20)
+
 /* Starts as {0}. */
 typedef struct sk_pages {
     void *data;
@@ -15,7 +17,7 @@ typedef struct sk_pages {
 bool sk_pages_reserve(sk_pages *pages, size_t size);
 void sk_pages_free(sk_pages *pages);
 
-/* Asks for a mapped range to be on huge pages, which spares a stream of reads its TLB misses. */
-void sk_pages_prefer_huge(const void *data, size_t size);
+/* Asks for a mapping to be on huge pages, which spares a stream of reads its TLB misses. */
+void sk_pages_prefer_huge(void *data, size_t size);
 
 #endif
