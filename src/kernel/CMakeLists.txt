@@ -24,8 +24,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(x86/avx512.c ${avx512})
   add_instruction_set(x86/avx512bf16.c ${avx512} -mavx512bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # GCC's early scheduler moves loads far ahead, at the cost of registers.
-  list(APPEND optimized $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # GCC's early scheduler moves loads far ahead, at the cost of registers. And here GCC leaves a
+  # struct as large as a layout in memory, so that no tile would be specialized for one.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    list(APPEND optimized -fno-schedule-insns --param=sra-max-scalarization-size-Ospeed=256)
+  endif()
   add_instruction_set(arm/neon.c -march=armv8.2-a+dotprod)
   add_instruction_set(arm/i8mm.c -march=armv8.2-a+dotprod+i8mm)
 endif()

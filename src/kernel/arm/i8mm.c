@@ -9,6 +9,7 @@
 enum { FEWEST_TOKENS = 2 * TILE_TOKENS };
 
 void sk_i8mm_matmul(const sk_matmul *product) {
+    (void)gemm; /* comes with the tile's headers */
     sk_matmul tiles = *product, rest = *product;
     tiles.tokens =
         product->tokens < FEWEST_TOKENS ? 0 : product->tokens / TILE_TOKENS * TILE_TOKENS;

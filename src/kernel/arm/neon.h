@@ -51,7 +51,6 @@ INLINE words look_up(const uint8_t table[16], words x) {
     return (words)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)x);
 }
 
-/* Every sum is held: GCC 12 does not finish compiling a long, unbroken chain of dot products. */
 INLINE words hold(words x) {
     __asm__ volatile("" : "+w"(x));
     return x;
