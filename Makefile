@@ -20,7 +20,7 @@ PACKAGES := tools/install-packages.sh
 DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
 PEERS = $(if $(LLAMA_CPP),--llama-cpp $(LLAMA_CPP)) $(if $(OPENVINO),--openvino $(OPENVINO)) \
     $(if $(IK_LLAMA_CPP),--ik-llama-cpp $(IK_LLAMA_CPP))
-C_FILES = $(shell find include src app bench tests -name '*.[ch]')
+C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory

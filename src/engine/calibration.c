@@ -6,7 +6,6 @@
 
 #include "base/number.h"
 #include "engine/convert.h"
-#include "quant/tune.h"
 
 extern const char sk_calibration_text[];
 
@@ -23,8 +22,8 @@ typedef struct calibration {
 
 static saker_status add_passage(calibration *self, saker_model *model, const saker_prompt *prompt,
                                 saker_error *error) {
-    size_t count = SK_MIN(SK_MIN(prompt->count, (size_t)MAX_PASSAGE_TOKENS),
-                          (size_t)tune("TOKENS", MAX_TOKENS) - self->count);
+    size_t room = SK_MIN(MAX_TOKENS - self->count, (size_t)MAX_PASSAGE_TOKENS);
+    size_t count = SK_MIN(prompt->count, room);
     saker_sequence *sequence = NULL;
     for (size_t i = 0; i < count; i++) {
         if (prompt->tokens[i] >= model->network.shape.vocabulary)

@@ -9,7 +9,6 @@
 #include "base/number.h"
 #include "kernel/scalar.h"
 #include "quant/pack.h"
-#include "quant/tune.h"
 
 enum { GROUP = SK_MAX_GROUP, ROWS = SK_STRIP_ROWS, TRIAL_LANES = 2 * ROWS };
 

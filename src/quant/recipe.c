@@ -1,20 +1,19 @@
 #include "quant/recipe.h"
 
-#include "base/number.h"
-#include "quant/tune.h"
-#include <stdio.h>
-#include <string.h>
+/* The matrices whose rounding did the most harm for their size when each was made coarser in turn.
+ * `depth` is the share of the layers that come before. */
+static bool is_sensitive(sk_role role, double depth) {
+    switch (role) {
+    case SK_ROLE_VALUE:
+    case SK_ROLE_ATTENTION_OUTPUT: return true;
+    case SK_ROLE_UP: return depth < 0.33 || depth > 0.83;
+    case SK_ROLE_DOWN: return depth < 0.25;
+    default: return false;
+    }
+}
 
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape) {
-    (void)shape;
-    const char *plan = getenv("PLAN"); /* role:first:last:bits,... */
-    for (; plan && *plan; plan = strchr(plan, ',') ? strchr(plan, ',') + 1 : NULL) {
-        char role;
-        int a, b, bits;
-        if (sscanf(plan, "%c:%d:%d:%d", &role, &a, &b, &bits) == 4 &&
-            (role == '*' || role == "ehqkvogud"[weight->role]) && weight->layer >= a &&
-            weight->layer <= b)
-            return bits;
-    }
-    return weight->role == SK_ROLE_HEAD ? SK_MAX(asked, 6) : asked;
+    if (weight->role == SK_ROLE_HEAD || weight->role == SK_ROLE_EMBEDDING)
+        return asked <= 4 ? asked + 2 : asked == 5 ? 6 : 8;
+    return asked + (asked < 6 && is_sensitive(weight->role, (double)weight->layer / shape->layers));
 }

@@ -5,19 +5,20 @@
 #include <string.h>
 
 #include "base/number.h"
-#include "quant/tune.h"
 
 /* A model's first position can have inputs thousands of times the usual. They must count, or the
  * rest of the text loses the position that its attention rests on, but not count for everything:
  * a sample's power is capped at this many times the geometric mean. */
-#define most_sample_power tune("CAP", 1000)
+static const float most_sample_power = 30;
 
-/* Columns are scaled by the fourth root of their power, within this factor of the usual. */
-#define most_column_scale tune("CLAMP", 16)
+/* A column's weights are magnified by this power of its input's power, within these limits. Without
+ * error feedback the best exponent would be a quarter. */
+static const float column_exponent = 0.18f, least_magnification = 0.5f, most_magnification = 16;
 
-/* This share of the usual power is added to every direction, so that none that the samples missed
- * looks free to put errors in. */
-#define damping tune("DAMP", 0.1f)
+/* There are only a few samples for each column, so their correlations are half noise. These shares
+ * of a column's own power and of the usual power are added, so that no direction looks free to put
+ * errors in just because the samples missed it. */
+static const float own_damping = 0.3f, usual_damping = 0.4f;
 
 sk_square sk_feedback_block(const sk_statistics *statistics, size_t first) {
     size_t stride = statistics->block_columns + SK_LANES;
@@ -50,8 +51,7 @@ static bool weigh_samples(const sk_kernels *kernels, const float *samples, size_
     }
     float usual = geometric_mean(weights, count);
     for (size_t s = 0; s < count; s++)
-        weights[s] =
-            1 / (SK_MAX(usual * tune("FLOOR", 1), weights[s] / most_sample_power) * (float)count);
+        weights[s] = 1 / (SK_MAX(usual, weights[s] / most_sample_power) * (float)count);
     return true;
 }
 
@@ -72,8 +72,8 @@ static void complete_moments(sk_square moments, size_t columns) {
 static void choose_column_scales(float *scales, size_t columns) {
     float usual = geometric_mean(scales, columns);
     for (size_t i = 0; i < columns; i++) {
-        float excess = powf(scales[i] / usual, tune("EXP", 0.25f));
-        scales[i] = 0.125f / fminf(fmaxf(excess, 1 / tune("LOW", 2)), most_column_scale);
+        float excess = powf(scales[i] / usual, column_exponent);
+        scales[i] = 0.125f / fminf(fmaxf(excess, least_magnification), most_magnification);
     }
 }
 
@@ -100,13 +100,13 @@ static void rotate_band(void *context, size_t task, int thread) {
 static saker_status derive_feedback(const sk_compute *compute, sk_square block, const float *scales,
                                     saker_error *error) {
     for (size_t i = 0; i < block.size; i++)
-        block.values[i * block.stride + i] *= 1 + tune("SHR", 0);
+        block.values[i * block.stride + i] *= 1 + own_damping;
     sk_pool_run(compute->pool, block.size / SK_MAX_GROUP, rotate_band,
                 &(rotation_job){block, scales});
     float powers[SK_MAX_FEEDBACK_COLUMNS];
     for (size_t i = 0; i < block.size; i++)
         powers[i] = block.values[i * block.stride + i];
-    float added = damping * geometric_mean(powers, block.size);
+    float added = usual_damping * geometric_mean(powers, block.size);
     for (size_t i = 0; i < block.size; i++)
         block.values[i * block.stride + i] += added + 1e-4f * powers[i]; /* above rounding errors */
     SK_TRY(sk_cholesky(compute, block, error));
