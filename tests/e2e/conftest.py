@@ -1,11 +1,18 @@
 """Fixtures that all end-to-end tests share."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 from support import SMALL_MODEL
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_works():
+    """A background job inherits an ignored SIGINT, and would pass that on to the program."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

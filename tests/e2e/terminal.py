@@ -8,6 +8,7 @@ import select
 import struct
 import subprocess
 import termios
+import time
 
 from support import SAKER
 
@@ -57,7 +58,9 @@ class Terminal:
     def expect(self, pattern):
         """Waits for the next match of a regular expression, and returns it."""
         expression = re.compile(pattern.encode(), re.DOTALL)
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not (match := expression.search(self.screen, self.seen)):
+            assert time.monotonic() < deadline, (pattern, self.screen[-2000:])
             assert self._read(PATIENCE_SECONDS), (pattern, self.screen[-2000:])
         self.seen = match.end()
         return match
