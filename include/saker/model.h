@@ -14,8 +14,8 @@ typedef struct saker_model_options {
     /* "ref"; "avx2", "avxvnni", "avx512" or "avx512bf16" on x86-64; "neon" or "i8mm" on Arm.
      * NULL: the best that this CPU has. */
     const char *isa;
-    bool exact;      /* f32 activations and cache, for comparing with a reference */
-    int32_t kv_bits; /* the attention cache's precision: 16 (the default) or 8 */
+    bool exact;                 /* f32 activations and cache, for comparing with a reference */
+    int32_t kv_bits;            /* the attention cache's precision: 16 (the default) or 8 */
     const char *tokenizer_file; /* as in saker_tokenizer_options */
     const char *template_file;
 
