@@ -64,6 +64,8 @@ typedef struct sk_gemm {
 typedef struct sk_kernels {
     const char *name;
     size_t token_tile; /* how many tokens' input blocks are interleaved */
+    /* It is meant to be run without `exact`, which costs precision, so it is used only by name. */
+    bool rounds_to_bf16;
 
     /* Transforms and quantizes one token's input [columns, zero-padded to a group] for a packed
      * matrix. Group g goes to blocks[g x token_tile]. */

@@ -111,6 +111,19 @@ static void a_set_is_compared_once(void **state) {
     assert_int_equal(calls, 0);
 }
 
+static void a_set_that_rounds_its_input_is_used_only_by_name(void **state) {
+    (void)state;
+    static sk_kernels rounding;
+    rounding = named_copy("rounding");
+    rounding.rounds_to_bf16 = true;
+    const sk_isa isas[] = {sk_isas[0], {&rounding, .proven = true}, {0}};
+    const sk_kernels *chosen;
+    assert_ok(sk_select_kernels(isas, NULL, &chosen, &test_error));
+    assert_ptr_equal(chosen, &sk_kernels_ref);
+    assert_ok(sk_select_kernels(isas, "rounding", &chosen, &test_error));
+    assert_ptr_equal(chosen, &rounding);
+}
+
 static void inputs_round_to_the_nearest_even_bf16(void **state) {
     (void)state;
     static const uint32_t cases[][2] = {{0x3f808000, 0x3f800000}, {0x3f818000, 0x3f820000},
@@ -126,6 +139,7 @@ int main(void) {
         cmocka_unit_test(one_wrong_bit_in_any_layout_is_refused),
         cmocka_unit_test(any_wrong_kernel_is_refused),
         cmocka_unit_test(a_set_is_compared_once),
+        cmocka_unit_test(a_set_that_rounds_its_input_is_used_only_by_name),
         cmocka_unit_test(inputs_round_to_the_nearest_even_bf16),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

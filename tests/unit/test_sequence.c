@@ -130,7 +130,7 @@ static void any_threads_and_instruction_set(void **state) {
     (void)state;
     int32_t threads = 5;
     for (const sk_isa *isa = sk_isas; isa->kernels; isa++, threads--) {
-        if (isa->needs & ~sk_cpu_features())
+        if (isa->needs & ~sk_cpu_features() || isa->kernels->rounds_to_bf16)
             continue;
         saker_model *model = load(threads, isa->kernels->name);
         finish(start(model, 0), 47);

@@ -36,6 +36,10 @@ typedef struct projection_job {
     bool to_logits; /* the output goes to the rows' own buffers */
 } projection_job;
 
+static bool keeps_f32_input(const sk_cpu *cpu) {
+    return cpu->options.exact || !cpu->options.kernels->rounds_to_bf16;
+}
+
 static size_t group_count(const sk_matrix *matrix) {
     return sk_group_count(&matrix->encoding, matrix->columns);
 }
@@ -81,7 +85,7 @@ static void prepare_floats(const sk_cpu *cpu, const sk_matrix *matrix, const flo
     if (!matrix)
         memcpy(out, x, width * sizeof *out);
     else if (matrix->type != SK_TYPE_PACKED)
-        cpu->options.kernels->arrange(matrix, cpu->options.exact, x, out);
+        cpu->options.kernels->arrange(matrix, keeps_f32_input(cpu), x, out);
     else
         for (size_t i = 0; i < width; i += (size_t)matrix->encoding.group)
             sk_transform_group(matrix, i, x + i, out + i);
@@ -173,7 +177,7 @@ static void multiply_floats(const sk_cpu *cpu, const sk_matrix *matrix, const fl
     size_t stride = sk_cpu_stride(matrix->columns);
     cpu->options.kernels->float_matmul(&(sk_float_matmul){
         matrix, at.first_row, SK_ROUND_UP(at.rows, SK_STRIP_ROWS), input + at.first_token * stride,
-        at.tokens, stride, tile, TILE_STRIDE, cpu->options.exact});
+        at.tokens, stride, tile, TILE_STRIDE, keeps_f32_input(cpu)});
 }
 
 /* Fills tile[token][row] with one part's outputs. */

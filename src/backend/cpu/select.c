@@ -52,7 +52,7 @@ saker_status sk_select_kernels(const sk_isa *isas, const char *name, const sk_ke
     const sk_isa *chosen = NULL;
     *kernels = NULL;
     for (const sk_isa *isa = isas; isa->kernels; isa++) {
-        bool wanted = !name || strcmp(name, isa->kernels->name) == 0;
+        bool wanted = name ? strcmp(name, isa->kernels->name) == 0 : !isa->kernels->rounds_to_bf16;
         known |= wanted;
         if (!runs_here(isa))
             continue;

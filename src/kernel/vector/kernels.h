@@ -34,13 +34,13 @@
 #define VECTOR_KERNELS(isa_name) KERNEL_TABLE(isa_name, matmul, arrange, float_matmul)
 
 /* For a set that extends this one with a better product, and shares the rest of its code. */
-#define KERNEL_TABLE(isa_name, its_matmul, its_arrange, its_float_matmul)                          \
+#define KERNEL_TABLE(isa_name, its_matmul, its_arrange, its_float_matmul, ...)                     \
     {                                                                                              \
         .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize,                       \
         .matmul = (its_matmul), .arrange = (its_arrange), .float_matmul = (its_float_matmul),      \
         .widen = widen, .gemm = gemm, .sum_squares = sum_squares, .multiply = multiply,            \
         .blend = blend, .swiglu = swiglu, .to_f16 = to_f16, .to_i8 = to_i8,                        \
-        .exponentiate = exponentiate,                                                              \
+        .exponentiate = exponentiate, __VA_ARGS__                                                  \
     }
 
 #endif

@@ -11,5 +11,5 @@ INLINE words dot(words sum, words codes, words input) {
 #include "kernel/vector/kernels.h"
 
 const sk_kernels sk_kernels_avx512 = VECTOR_KERNELS("avx512");
-const sk_kernels sk_kernels_avx512bf16 =
-    KERNEL_TABLE("avx512bf16", matmul, sk_avx512bf16_arrange, sk_avx512bf16_matmul);
+const sk_kernels sk_kernels_avx512bf16 = KERNEL_TABLE("avx512bf16", matmul, sk_avx512bf16_arrange,
+                                                      sk_avx512bf16_matmul, .rounds_to_bf16 = true);
