@@ -12,7 +12,7 @@ typedef struct sk_pool sk_pool;
 typedef void sk_task_fn(void *context, size_t task, int thread);
 
 /* The caller of sk_pool_run counts as one of the threads. */
-saker_status sk_pool_create(int threads, sk_pool **pool, saker_error *error);
+saker_status sk_pool_create(int threads, sk_pool **created, saker_error *error);
 void sk_pool_free(sk_pool *pool);
 int sk_pool_size(const sk_pool *pool);
 

@@ -14,8 +14,7 @@ typedef struct sk_conversion {
 } sk_conversion;
 
 /* Adds the tensors that the model uses, quantized or repacked, and its attachments. */
-saker_status sk_convert(const sk_conversion *conversion, sk_packed_writer *writer,
-                        saker_error *error);
+saker_status sk_convert(const sk_conversion *task, sk_packed_writer *writer, saker_error *error);
 
 /* Adds a checkpoint's attachments, with the built tokenizer, if there is one, for its source. */
 saker_status sk_pack_attachments(const sk_checkpoint *checkpoint, const saker_tokenizer *tokenizer,

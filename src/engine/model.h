@@ -38,7 +38,7 @@ struct saker_sequence {
 /* Makes a model that can step, and has no tokenizer. It borrows the checkpoint and the pool until
  * they are put into its fields. */
 saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
-                           saker_model **model, saker_error *error);
+                           saker_model **bound, saker_error *error);
 
 /* Cuts every state of the sequence. The model's mutex must be held. */
 void sk_sequence_cut(saker_sequence *sequence, int32_t length);

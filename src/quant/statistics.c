@@ -20,11 +20,16 @@ static const float column_exponent = 0.18f, least_magnification = 0.5f, most_mag
  * errors in just because the samples missed it. */
 static const float own_damping = 0.3f, usual_damping = 0.4f;
 
-sk_square sk_feedback_block(const sk_statistics *statistics, size_t first) {
+static sk_square stored_block(const sk_statistics *statistics, size_t first) {
     size_t stride = statistics->block_columns + SK_LANES;
-    float *blocks = statistics->column_scales + statistics->columns;
-    return (sk_square){statistics->has_feedback ? blocks + first * stride : NULL,
+    return (sk_square){statistics->column_scales + statistics->columns + first * stride,
                        SK_MIN(statistics->block_columns, statistics->columns - first), stride};
+}
+
+sk_square sk_feedback_block(const sk_statistics *statistics, size_t first) {
+    if (statistics->has_feedback)
+        return stored_block(statistics, first);
+    return (sk_square){.size = SK_MIN(statistics->block_columns, statistics->columns - first)};
 }
 
 /* Of the positive values; 1 if there are none. */
@@ -127,7 +132,7 @@ static saker_status measure_moments(sk_statistics *statistics, const sk_compute 
         return sk_fail_memory(error);
     bool finite = weigh_samples(compute->kernels, samples, count, stride, columns, weights);
     for (size_t first = 0; finite && first < columns; first += statistics->block_columns) {
-        sk_square block = sk_feedback_block(statistics, first);
+        sk_square block = stored_block(statistics, first);
         size_t real = SK_MIN(block.size, columns - first);
         memset(block.values, 0, block.size * block.stride * sizeof(float));
         sk_add_outer_products(compute, block, samples + first, count, stride, real, weights);
@@ -159,7 +164,7 @@ saker_status sk_statistics_measure(sk_statistics *statistics, const sk_compute *
         SK_TRY(measure_moments(statistics, compute, samples, count, stride, columns, error));
     choose_column_scales(statistics->column_scales, padded);
     for (size_t first = 0; count && first < padded; first += statistics->block_columns)
-        SK_TRY(derive_feedback(compute, sk_feedback_block(statistics, first),
+        SK_TRY(derive_feedback(compute, stored_block(statistics, first),
                                statistics->column_scales + first, error));
     return SAKER_OK;
 }

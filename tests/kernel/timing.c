@@ -17,7 +17,7 @@ static const char *const type_names[] = {"f32", "f16", "bf16"};
         for (double end = sk_seconds() + 0.1, start; (start = sk_seconds()) < end;) {              \
             double calls = 0, elapsed;                                                             \
             for (; (elapsed = sk_seconds() - start) < 0.002; calls++)                              \
-                call;                                                                              \
+                (void)(call);                                                                      \
             best = SK_MAX(best, calls / elapsed);                                                  \
         }                                                                                          \
         printf(" %7.2f", best *(double)(units)*1e-9);                                              \

@@ -302,9 +302,10 @@ static bool continues(const sk_batch_row *before, const sk_batch_row *row) {
 }
 
 static size_t cut_blocks(sk_cpu *cpu, size_t most_rows) {
-    size_t count = 0;
-    for (size_t i = 0; i < cpu->active_count; i++)
-        if (!i || i - cpu->block_starts[count - 1] == most_rows ||
+    size_t count = 1;
+    cpu->block_starts[0] = 0;
+    for (size_t i = 1; i < cpu->active_count; i++)
+        if (i - cpu->block_starts[count - 1] == most_rows ||
             !continues(sk_cpu_active_row(cpu, i - 1), sk_cpu_active_row(cpu, i)))
             cpu->block_starts[count++] = i;
     cpu->block_starts[count] = cpu->active_count;

@@ -65,8 +65,7 @@ const float *sk_cpu_normalize(const sk_kernels *kernels, const sk_norm *norm, co
                               size_t size, float *room);
 
 /* project.c */
-saker_status sk_cpu_project(sk_backend *backend, const sk_projection *projection,
-                            saker_error *error);
+saker_status sk_cpu_project(sk_backend *backend, const sk_projection *op, saker_error *error);
 saker_status sk_cpu_read_logits(sk_backend *backend, const sk_projection *head, saker_error *error);
 
 /* rope.c */
@@ -75,8 +74,7 @@ saker_status sk_cpu_prepare_turns(sk_cpu *cpu, const sk_rope *rope, saker_error 
 void sk_cpu_turn(const sk_cpu *cpu, size_t row, bool for_sinks, float *head);
 
 /* attention.c */
-saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *attention,
-                             saker_error *error);
-saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *attention, saker_error *error);
+saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_error *error);
+saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_error *error);
 
 #endif

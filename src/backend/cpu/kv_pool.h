@@ -20,7 +20,7 @@ struct sk_kv_pool {
     sk_pages spare; /* the last page given back: a rotating window needs one again at once */
 };
 
-saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **pool,
+saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **created,
                                saker_error *error);
 void sk_kv_pool_destroy(sk_kv_pool *pool);
 size_t sk_kv_page_bytes(const sk_kv_pool *pool);

@@ -14,16 +14,16 @@ static float round_to_codes(int8_t *codes, const float *x, size_t size) {
 
 static void quantize(const sk_matrix *matrix, const float *input, sk_input_block *block) {
     size_t size = (size_t)matrix->encoding.group;
-    size_t part_size = size / (size_t)sk_subgroup_count(&matrix->encoding);
+    size_t parts = (size_t)sk_subgroup_count(&matrix->encoding);
     for (size_t column = 0; column < matrix->columns; column += size, block++) {
         float values[SK_MAX_GROUP];
         sk_transform_group(matrix, column, input + column, values);
         block->scale = round_to_codes(block->codes, values, size);
-        for (size_t start = 0; start < size; start += part_size) {
+        for (size_t part = 0; part < parts; part++) {
             int32_t sum = 0;
-            for (size_t i = start; i < start + part_size; i++)
+            for (size_t i = part * size / parts; i < (part + 1) * size / parts; i++)
                 sum += block->codes[i];
-            block->totals[start / part_size] = block->scale * (float)sum;
+            block->totals[part] = block->scale * (float)sum;
         }
     }
 }
