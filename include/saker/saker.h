@@ -13,7 +13,10 @@
 
 #include "saker/common.h"
 #include "saker/generate.h"
+#include "saker/grammar.h"
 #include "saker/model.h"
+#include "saker/reply.h"
+#include "saker/scheduler.h"
 #include "saker/sequence.h"
 #include "saker/tokenizer.h"
 

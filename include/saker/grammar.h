@@ -1,0 +1,18 @@
+/* Grammars: which replies are allowed. Generation masks every token that would leave one. */
+#ifndef SAKER_GRAMMAR_H
+#define SAKER_GRAMMAR_H
+
+#include "saker/common.h"
+#include "saker/tokenizer.h"
+
+/* Any number of replies and threads may share one. */
+typedef struct saker_grammar saker_grammar;
+
+/* Compiles a JSON Schema. One that cannot be enforced fails with the path of the keyword.
+ * The tokenizer must outlive the grammar. */
+SAKER_API saker_status saker_grammar_from_schema(const saker_tokenizer *tokenizer,
+                                                 const char *schema, size_t length,
+                                                 saker_grammar **grammar, saker_error *error);
+SAKER_API void saker_grammar_free(saker_grammar *grammar);
+
+#endif
