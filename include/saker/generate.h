@@ -3,11 +3,41 @@
 #define SAKER_GENERATE_H
 
 #include "saker/common.h"
+#include "saker/grammar.h"
 #include "saker/sequence.h"
 
 #define SAKER_MAX_STOP_STRINGS 1024
 #define SAKER_MAX_STOP_BYTES 4096 /* of one stop string */
+#define SAKER_MAX_BANNED_PHRASES 1000000
+#define SAKER_MAX_PHRASE_BYTES 1024 /* of one banned phrase */
+#define SAKER_MAX_NO_REPEAT 256     /* tokens of an n-gram */
+#define SAKER_MAX_TOP_LOGPROBS 100
 
+typedef struct saker_logit_bias {
+    saker_token token;
+    float bias; /* added to its logit; finite, or -INFINITY */
+} saker_logit_bias;
+
+typedef struct saker_token_span {
+    const saker_token *tokens; /* [count] */
+    size_t count;
+} saker_token_span;
+
+typedef struct saker_alternative {
+    saker_token token;
+    float logprob;
+} saker_alternative;
+
+/* How likely the model itself found a token: before any penalty, bias, ban, grammar or
+ * temperature, and also where a grammar left no choice. Logarithms are natural and finite. */
+typedef struct saker_logprob {
+    saker_token token;
+    float logprob;                /* NaN, with no alternatives, for the first token of a prompt */
+    const saker_alternative *top; /* [top_count], the likeliest first, the lower id in a tie */
+    size_t top_count;
+} saker_logprob;
+
+/* A call copies the arrays and strings that these point to. */
 typedef struct saker_generate_options {
     size_t size;
     int32_t max_tokens; /* 0: no limit */
@@ -34,17 +64,49 @@ typedef struct saker_generate_options {
     int32_t rewind_tokens;
 
     /* Called before each choice with the prompt and the reply so far. It may edit the logits,
-     * [vocabulary]; -INFINITY forbids a token. */
+     * [vocabulary]; -INFINITY forbids a token. A token that a grammar forces is no choice. */
     void (*on_logits)(void *user, const saker_token *tokens, size_t count, float *logits);
 
-    /* Called once for each token, with the text that is now certain: valid UTF-8, maybe empty, and
-     * without a NUL after it. If generation is cancelled while text is held back, a last call
-     * brings that text with token -1. Joined, the pieces are the result's text. Return true to
-     * cancel. */
+    /* Called once for each token of the result, as soon as no ban can take it back, with the text
+     * that is now certain: valid UTF-8, maybe empty, and without a NUL after it. If generation is
+     * cancelled while text is held back, a last call brings that text with token -1. Joined, the
+     * pieces are the result's text. Return true to cancel. */
     bool (*on_token)(void *user, saker_token token, const char *text, size_t length);
 
     saker_cancel_fn *cancel; /* polled between layers, in prefill too */
     void *user;
+
+    /* Subtracted from the logit of a token that the reply holds: once, and for each use. */
+    double presence_penalty, frequency_penalty;
+    const saker_logit_bias *logit_bias; /* [logit_bias_count]; those of one token add up */
+    size_t logit_bias_count;
+    const saker_token *penalized_tokens; /* the repetition penalty weakens these from the start */
+    size_t penalized_token_count;
+
+    const saker_token *banned_tokens; /* never chosen */
+    size_t banned_token_count;
+    /* UTF-8 strings that the text never holds, in any letter case or tokenization. A reply that
+     * completes one is rewound to where it began. */
+    const char *const *banned_phrases;
+    size_t banned_phrase_count;
+    /* No run of this many tokens occurs twice in the reply, or in it and in a recent reply, unless
+     * nothing else is allowed. 0: off. */
+    int32_t no_repeat;
+    const saker_token_span *recent_replies;
+    size_t recent_reply_count;
+
+    /* The reply keeps to it. Borrowed, and made for the model's tokenizer. May be NULL. */
+    const saker_grammar *grammar;
+    const saker_token *spelled_tokens; /* special tokens that are written into the text */
+    size_t spelled_token_count;
+
+    bool logprobs;        /* score the reply's tokens */
+    bool prompt_logprobs; /* score the prompt's, so that none of them is reused */
+    bool prompt_only;     /* make no token: the reply is empty, and finishes by its length */
+    int32_t top_logprobs; /* alternatives for each scored token */
+    /* Called for each scored token, in order: for the prompt's as they are computed, and for each
+     * of the reply's just before on_token. `logprob` is valid during the call. */
+    void (*on_logprob)(void *user, const saker_logprob *logprob, bool in_prompt);
 } saker_generate_options;
 
 typedef enum saker_finish {
@@ -57,7 +119,7 @@ typedef enum saker_finish {
 /* Starts as `{.size = sizeof generation}`. Owned by the caller: see saker_generation_clear. */
 typedef struct saker_generation {
     size_t size;
-    char *text; /* [length], then a NUL; without special tokens or the stop string */
+    char *text; /* [length], then a NUL; without the stop string or unspelled specials */
     size_t length;
     saker_token *tokens; /* [count], every token chosen, also the one that ended the reply */
     size_t count;
@@ -67,11 +129,15 @@ typedef struct saker_generation {
     double prefill_seconds; /* until the logits of the first token */
     double decode_seconds;  /* from then on, callbacks included */
     size_t steps;           /* through the model after the prefill; the first token needs none */
+
+    size_t stop_index;              /* into `stop`, with SAKER_FINISH_STOP */
+    saker_logprob *logprobs;        /* [count] if they were asked for, else NULL */
+    saker_logprob *prompt_logprobs; /* [prompt_tokens] if asked for and all computed, else NULL */
 } saker_generation;
 
 /* Continues `prompt`, the whole list of tokens, of which `sequence` may hold any part already: it
  * is rewound to the common prefix, and only the rest is computed. Afterwards it holds the prompt
- * and the reply but for its last token.
+ * and the reply but for its last token, and any that a grammar forced at its end.
  *
  * Cancelling is no failure: the result holds what was made until then. After a failure the result
  * is empty. In both cases the sequence can be used again. */
@@ -80,5 +146,11 @@ SAKER_API saker_status saker_generate(saker_sequence *sequence, const saker_toke
                                       saker_generation *generation, saker_error *error);
 
 SAKER_API void saker_generation_clear(saker_generation *generation);
+
+/* The bytes that a token stands for in the middle of a text, which may be part of a character,
+ * with a NUL after them. A special token gives its spelling, and an id that the tokenizer lacks
+ * nothing. Free `*bytes` with saker_free. */
+SAKER_API saker_status saker_token_bytes(const saker_tokenizer *tokenizer, saker_token token,
+                                         char **bytes, size_t *length, saker_error *error);
 
 #endif
