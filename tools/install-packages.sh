@@ -17,10 +17,12 @@ build library:libutf8proc libutf8proc-dev utf8proc
 build library:libcurl libcurl4-openssl-dev curl
 build library:libcrypto libssl-dev openssl@3
 build library:libedit libedit-dev libedit
+build library:libmicrohttpd libmicrohttpd-dev libmicrohttpd
 build certificates: ca-certificates -
 test library:cmocka libcmocka-dev cmocka
 test header:simde/x86/avx512.h libsimde-dev simde
 test python:ensurepip python3-venv python
+test browser: chromium -
 arm command:aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu -
 arm file:/usr/aarch64-linux-gnu/lib/libc.a libc6-dev-arm64-cross -
 arm command:qemu-aarch64 qemu-user -
@@ -40,6 +42,7 @@ is_present() {
     file:*) [ -e "$name" ] ;;
     library:*) has pkg-config && pkg-config --exists "$name" ;;
     python:*) has python3 && python3 -c "import $name" 2>/dev/null ;;
+    browser:) has chromium || has chromium-browser || has google-chrome ;;
     certificates:) ! has apt-get || [ -s /etc/ssl/certs/ca-certificates.crt ] ;;
     header:*)
         for prefix in /usr /usr/local "${HOMEBREW_PREFIX:-/opt/homebrew}"; do

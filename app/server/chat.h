@@ -1,0 +1,47 @@
+/* Chat in the terms of no wire format: each one translates its request into this. */
+#ifndef SERVER_CHAT_H
+#define SERVER_CHAT_H
+
+#include "server/reply.h"
+#include "server/sampling.h"
+
+typedef enum chat_tool_choice {
+    CHAT_TOOLS_AUTO,
+    CHAT_TOOLS_NONE,
+    CHAT_TOOLS_REQUIRED,
+    CHAT_TOOLS_NAMED,
+} chat_tool_choice;
+
+typedef enum chat_thinking {
+    CHAT_THINKING_DEFAULT,
+    CHAT_THINKING_ON,
+    CHAT_THINKING_OFF,
+} chat_thinking;
+
+/* Everything is borrowed, and must live as long as the exchange: see http_parse. The body's
+ * chat_template_kwargs, expert and no_repeat fields are honoured in every format. */
+typedef struct chat_request {
+    json_object *messages; /* in OpenAI's form; a last one from the assistant is continued */
+    json_object *tools;    /* in OpenAI's form, or NULL */
+    chat_tool_choice tool_choice;
+    const char *tool_name; /* with CHAT_TOOLS_NAMED */
+    bool single_call;      /* at most one call in a reply */
+    chat_thinking thinking;
+
+    json_object *schema;      /* the content must match it; or NULL */
+    bool json_object;         /* without a schema: the content must be a JSON object */
+    const char *schema_field; /* what a fault in the schema is said to be in */
+
+    server_sampling sampling;
+    bool stream;
+} chat_request;
+
+/* Responds with the reply, or leaves a fault; does nothing if there is one already. A stream is
+ * written after the handler has returned, so take `state` from http_allocate. */
+void chat_respond(http_exchange *exchange, const chat_request *request, const reply_writer *writer,
+                  void *state);
+
+/* The tokens of the request's prompt, which may exceed the context. 0 after a fault. */
+size_t chat_count_tokens(http_exchange *exchange, const chat_request *request);
+
+#endif

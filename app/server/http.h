@@ -1,0 +1,63 @@
+/* One HTTP request and its response, as a route's handler sees them. Each connection has a thread,
+ * so a handler may block. */
+#ifndef SERVER_HTTP_H
+#define SERVER_HTTP_H
+
+#include "server/fields.h"
+#include "server/text.h"
+
+typedef struct http_exchange http_exchange;
+typedef struct server_service server_service;
+
+/* Writes the body of an error response, in one wire format's shape. */
+typedef void http_fault_writer(const server_fault *fault, server_text *out);
+
+typedef struct http_route {
+    const char *method; /* "GET", which serves HEAD too, or "POST", which takes a JSON object */
+    const char *path;   /* one that ends with '*' matches whatever starts with the rest */
+    /* Responds once, or leaves a fault, which then is the response. */
+    void (*handle)(http_exchange *exchange);
+    http_fault_writer *write_fault;
+    bool needs_no_key;
+} http_route;
+
+server_service *http_service(const http_exchange *exchange);
+server_fault *http_fault(http_exchange *exchange);
+const char *http_path(const http_exchange *exchange);
+const char *http_header(const http_exchange *exchange, const char *name); /* NULL if absent */
+server_field http_body(http_exchange *exchange);
+
+/* These three give things that live until the response has been sent, as the body does. They
+ * return NULL after a fault. The memory is zeroed; http_parse frees `json`, an object or a list. */
+void *http_allocate(http_exchange *exchange, size_t count, size_t size);
+json_object *http_parse(http_exchange *exchange, server_text *json);
+void *http_keep(http_exchange *exchange, void *thing, void (*release)(void *thing));
+
+/* Adds a header to a successful response. Both strings must outlive the exchange. */
+void http_add_header(http_exchange *exchange, const char *name, const char *value);
+
+/* Responds with 200 and a copy of `body`. */
+void http_respond(http_exchange *exchange, const char *content_type, const void *body,
+                  size_t length);
+
+/* Responds with 200, and frees `json`. */
+void http_respond_json(http_exchange *exchange, server_text *json);
+
+/* Waits a moment for more events and writes them, or none, to `out`. Returns false at the end. */
+typedef bool http_producer(void *state, server_text *out);
+
+/* Responds with server-sent events. `produce` is called, after the handler has returned, whenever
+ * the client can take more; a comment is sent as a heartbeat when it has long been silent. */
+void http_respond_events(http_exchange *exchange, http_producer *produce, void *state);
+
+/* Frame one event, whose data is written between the two. `name` may be NULL. */
+void http_event_begin(server_text *out, const char *name);
+void http_event_end(server_text *out);
+
+/* Whether the client has closed its connection. */
+bool http_client_left(const http_exchange *exchange);
+
+/* Adds to the request's line in the log. Never pass it a user's text. */
+void http_log(http_exchange *exchange, const char *format, ...) SERVER_PRINTF(2);
+
+#endif

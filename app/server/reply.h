@@ -1,0 +1,96 @@
+/* A reply in the terms of no wire format: as events while it grows, and as a whole. */
+#ifndef SERVER_REPLY_H
+#define SERVER_REPLY_H
+
+#include "server/http.h"
+
+enum { REPLY_ID_SIZE = 25 };
+
+typedef enum reply_finish {
+    REPLY_UNFINISHED,
+    REPLY_ENDED,  /* by the model */
+    REPLY_STOP,   /* by a stop string */
+    REPLY_LENGTH, /* by max_tokens or the context, also within a call */
+    REPLY_CALLS,  /* by the model, after one or more calls */
+} reply_finish;
+
+typedef struct reply_call {
+    char id[REPLY_ID_SIZE]; /* random letters and digits; each format adds its own prefix */
+    char *name;
+    server_text arguments; /* JSON; cut short if the choice ends with REPLY_LENGTH */
+} reply_call;
+
+typedef struct reply_candidate {
+    saker_token token;
+    float logprob;
+} reply_candidate;
+
+typedef struct reply_logprob {
+    reply_candidate chosen;
+    reply_candidate *top; /* [top_count], the likeliest first */
+    size_t top_count;
+} reply_logprob;
+
+typedef struct reply_choice {
+    server_text reasoning, content;
+    reply_call *calls; /* [call_count] */
+    size_t call_count;
+    reply_logprob *logprobs; /* [logprob_count], if they were asked for */
+    size_t logprob_count;
+    reply_finish finish;
+    const char *stop; /* the string, with REPLY_STOP */
+} reply_choice;
+
+typedef struct reply_usage {
+    size_t prompt_tokens;     /* known from the start; the others are known at the end */
+    size_t cached_tokens;     /* of the prompt tokens */
+    size_t completion_tokens; /* of all choices */
+    size_t reasoning_tokens;  /* of the completion tokens */
+    double prefill_seconds, decode_seconds;
+    double elapsed_seconds; /* waiting included */
+} reply_usage;
+
+/* Always holds everything up to and including the event at hand, also in a stream. */
+typedef struct server_reply {
+    const server_service *service;
+    const char *model;
+    char id[REPLY_ID_SIZE]; /* as a call's */
+    long long created;      /* Unix time */
+    reply_choice *choices;  /* [choice_count] */
+    size_t choice_count;
+    reply_usage usage;
+} server_reply;
+
+typedef enum reply_event_kind {
+    REPLY_BEGIN,     /* once, first */
+    REPLY_REASONING, /* `text` */
+    REPLY_CONTENT,   /* `text` */
+    REPLY_CALL,      /* calls[index] starts: it has its id and name */
+    REPLY_ARGUMENTS, /* `text`, of calls[index], which is the latest call */
+    REPLY_LOGPROB,   /* logprobs[index] */
+    REPLY_FINISH,    /* the choice's last event */
+    REPLY_END,       /* once, last: the usage is complete */
+    REPLY_FAULT,     /* last, in place of what was still to come */
+} reply_event_kind;
+
+typedef struct reply_event {
+    reply_event_kind kind;
+    size_t choice, index;
+    const char *text; /* [length], valid UTF-8 and never empty; lives during the call */
+    size_t length;
+    const server_fault *fault; /* with REPLY_FAULT */
+} reply_event;
+
+/* How a wire format writes replies. `state` is the one that came with the request. */
+typedef struct reply_writer {
+    /* Writes any number of events, each between http_event_begin and http_event_end. */
+    void (*write_event)(void *state, const server_reply *reply, const reply_event *event,
+                        server_text *out);
+    /* Writes the JSON of a finished reply that is not streamed. */
+    void (*write_whole)(void *state, const server_reply *reply, server_text *out);
+} reply_writer;
+
+/* Writes the members "timings" and "x_rushd" of a finished reply. */
+void reply_write_report(const server_reply *reply, server_text *out);
+
+#endif

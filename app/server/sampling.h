@@ -1,0 +1,24 @@
+/* The fields that say how tokens are chosen, which all wire formats share. */
+#ifndef SERVER_SAMPLING_H
+#define SERVER_SAMPLING_H
+
+#include "server/http.h"
+
+enum { SAMPLING_MAX_CHOICES = 16, SAMPLING_MAX_TOP_LOGPROBS = 20 };
+
+typedef struct server_sampling {
+    saker_generate_options options; /* max_tokens may be 0, and is clamped to the context */
+    size_t choices;                 /* replies to each prompt */
+    bool logprobs;
+    int32_t top_logprobs;
+} server_sampling;
+
+/* Reads temperature (1), top_p, top_k, min_p, seed (random), the penalties, logit_bias and the
+ * bans from the body. Gives one choice without logprobs, stop strings or max_tokens, whose names
+ * differ between the formats. */
+server_sampling sampling_read(http_exchange *exchange);
+
+/* Reads a string, or a list of them, as the stop strings. */
+void sampling_read_stop(http_exchange *exchange, server_field stop, server_sampling *sampling);
+
+#endif
