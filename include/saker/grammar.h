@@ -5,11 +5,12 @@
 #include "saker/common.h"
 #include "saker/tokenizer.h"
 
-/* Any number of replies and threads may share one. */
+/* Immutable, so any number of replies and threads may share one. */
 typedef struct saker_grammar saker_grammar;
 
-/* Compiles a JSON Schema. One that cannot be enforced fails with the path of the keyword.
- * The tokenizer must outlive the grammar. */
+/* Compiles a JSON Schema, given as JSON text; {"type": "object"} allows any object. A schema that
+ * cannot be enforced fails with the path of the keyword. The tokenizer must outlive the grammar,
+ * and its first grammar also indexes its vocabulary. */
 SAKER_API saker_status saker_grammar_from_schema(const saker_tokenizer *tokenizer,
                                                  const char *schema, size_t length,
                                                  saker_grammar **grammar, saker_error *error);
