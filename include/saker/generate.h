@@ -8,9 +8,10 @@
 
 #define SAKER_MAX_STOP_STRINGS 1024
 #define SAKER_MAX_STOP_BYTES 4096 /* of one stop string */
-#define SAKER_MAX_BANNED_PHRASES 1000000
-#define SAKER_MAX_PHRASE_BYTES 1024 /* of one banned phrase */
-#define SAKER_MAX_NO_REPEAT 256     /* tokens of an n-gram */
+#define SAKER_MAX_BANNED_PHRASES 100000
+#define SAKER_MAX_BANNED_BYTES (4 << 20) /* of all banned phrases */
+#define SAKER_MAX_PHRASE_BYTES 1024      /* of one banned phrase */
+#define SAKER_MAX_NO_REPEAT 256          /* tokens of an n-gram */
 #define SAKER_MAX_TOP_LOGPROBS 100
 
 typedef struct saker_logit_bias {
@@ -49,7 +50,8 @@ typedef struct saker_generate_options {
     double top_p;              /* keeps the fewest tokens that hold this mass; 1 is off too */
     double min_p;              /* keeps tokens at least this likely, relative to the best */
 
-    /* A random draw depends only on these two and on the token's position in the reply. */
+    /* A random draw depends only on these two, on the token's position in the reply, and on how
+     * often a banned phrase was taken back before. */
     uint64_t seed;
     uint32_t choice; /* tells apart several replies to one prompt */
 
@@ -68,9 +70,9 @@ typedef struct saker_generate_options {
     void (*on_logits)(void *user, const saker_token *tokens, size_t count, float *logits);
 
     /* Called once for each token of the result, as soon as no ban can take it back, with the text
-     * that is now certain: valid UTF-8, maybe empty, and without a NUL after it. If generation is
-     * cancelled while text is held back, a last call brings that text with token -1. Joined, the
-     * pieces are the result's text. Return true to cancel. */
+     * that is now certain: valid UTF-8, maybe empty, and without a NUL after it. If the reply
+     * ends between two tokens while text is held back, as when it is cancelled, a last call brings
+     * that text with token -1. Joined, the pieces are the result's text. Return true to cancel. */
     bool (*on_token)(void *user, saker_token token, const char *text, size_t length);
 
     saker_cancel_fn *cancel; /* polled between layers, in prefill too */
@@ -95,9 +97,10 @@ typedef struct saker_generate_options {
     const saker_token_span *recent_replies;
     size_t recent_reply_count;
 
-    /* The reply keeps to it. Borrowed, and made for the model's tokenizer. May be NULL. */
+    /* The reply keeps to it. Borrowed, made for the model's tokenizer, and not for ignore_eos. */
     const saker_grammar *grammar;
-    const saker_token *spelled_tokens; /* special tokens that are written into the text */
+    /* Markers: written into the text even if they are special, and exempt from banned phrases. */
+    const saker_token *spelled_tokens;
     size_t spelled_token_count;
 
     bool logprobs;        /* score the reply's tokens */
@@ -136,8 +139,8 @@ typedef struct saker_generation {
 } saker_generation;
 
 /* Continues `prompt`, the whole list of tokens, of which `sequence` may hold any part already: it
- * is rewound to the common prefix, and only the rest is computed. Afterwards it holds the prompt
- * and the reply but for its last token, and any that a grammar forced at its end.
+ * is rewound to the common prefix, and only the rest is computed. Afterwards it holds the tokens
+ * that ran: as a rule, the prompt and the reply but for its last token.
  *
  * Cancelling is no failure: the result holds what was made until then. After a failure the result
  * is empty. In both cases the sequence can be used again. */

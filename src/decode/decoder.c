@@ -1,179 +1,273 @@
 #include "decode/decoder.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/number.h"
+#include "decode/bans.h"
+#include "decode/checks.h"
+#include "decode/grammar/matcher.h"
+#include "decode/penalties.h"
+#include "decode/repeats.h"
 #include "decode/sampler.h"
-#include "decode/stops.h"
-#include "text/text.h"
-
-/* How far the text has come. A copy is a snapshot. */
-typedef struct text_state {
-    sk_detokenizer detokenizer;
-    size_t size;    /* bytes decoded */
-    size_t certain; /* how many of them belong to the reply, whatever follows */
-} text_state;
 
 struct sk_decoder {
-    saker_generate_options options;
+    saker_generate_options options; /* without its arrays, which are the caller's */
+    int32_t vocabulary;
+    sk_arena arena;
+
+    sk_transcript transcript;
+    sk_scores prompt_scores, reply_scores;
+    size_t settled; /* tokens of the reply that no ban will take back */
+
+    sk_penalties penalties;
+    sk_repeats repeats;
     sk_sampler *sampler;
-    sk_stops stops;
-    const sk_tokenizer *tokenizer; /* may be NULL */
-    saker_tokenizer_info tokenizer_info;
+    sk_bans *bans;               /* NULL without banned phrases */
+    sk_grammar_matcher *matcher; /* NULL without a grammar */
 
-    sk_token_list tokens; /* the prompt, then the reply */
-    size_t prompt_count;
-    saker_finish finish;
-
-    sk_buffer text;
-    text_state now;
-    text_state *before; /* [tokens of the reply], the state before each */
-    size_t before_capacity;
+    sk_token_list forced;
+    float *own_logits;   /* [vocabulary], the model's, while the reply is scored */
+    float *fresh_logits; /* [vocabulary], those that repeat no n-gram */
 };
 
-static size_t next_position(const sk_decoder *decoder) {
-    return decoder->tokens.count - decoder->prompt_count;
+static size_t reply_count(const sk_decoder *decoder) {
+    return sk_transcript_reply(&decoder->transcript).count;
 }
 
-static saker_status take_prompt(sk_decoder *decoder, const saker_token *prompt, size_t count,
-                                int32_t vocabulary, saker_error *error) {
-    if (count == 0 || !prompt)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the prompt has no tokens");
-    if (!SK_RESERVE(decoder->tokens.items, decoder->tokens.capacity, count))
-        return sk_fail_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        if (prompt[i] < 0 || prompt[i] >= vocabulary)
-            return sk_fail(error, SAKER_ERROR_ARGUMENT,
-                           "the prompt holds token %d, but the model's ids are 0 to %d", prompt[i],
-                           vocabulary - 1);
-        decoder->tokens.items[i] = prompt[i];
-        sk_sampler_remember(decoder->sampler, prompt[i]);
-    }
-    decoder->tokens.count = decoder->prompt_count = count;
+static float *copy_logits(const sk_decoder *decoder, float *copy, const float *logits) {
+    return memcpy(copy, logits, (size_t)decoder->vocabulary * sizeof *logits);
+}
+
+static void rewind_to(sk_decoder *decoder, size_t position) {
+    saker_token_span reply = sk_transcript_reply(&decoder->transcript);
+    while (reply.count > position)
+        sk_penalties_forget(&decoder->penalties, reply.tokens[--reply.count]);
+    sk_transcript_rewind(&decoder->transcript, position);
+    decoder->reply_scores.count = SK_MIN(decoder->reply_scores.count, position);
+}
+
+/* Sets `*banned` if the token completes a banned phrase. */
+static saker_status append(sk_decoder *decoder, saker_token token, sk_token_origin origin,
+                           bool *banned, saker_error *error) {
+    SK_TRY(sk_transcript_add(&decoder->transcript, token, error));
+    sk_penalties_remember(&decoder->penalties, token);
+    return decoder->bans ? sk_bans_read(decoder->bans, origin, banned, error) : SAKER_OK;
+}
+
+static saker_status take_back_phrase(sk_decoder *decoder, saker_error *error) {
+    size_t position;
+    SK_TRY(sk_bans_blame(decoder->bans, &position, error));
+    rewind_to(decoder, position);
     return SAKER_OK;
 }
 
-static saker_status take_options(sk_decoder *decoder, const saker_generate_options *options,
-                                 const saker_tokenizer *tokenizer, int32_t vocabulary,
-                                 saker_error *error) {
-    if (options->max_tokens < 0)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "max_tokens must not be negative");
-    if (!tokenizer && options->stop_count > 0)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "stop strings need a tokenizer");
-    decoder->options = *options;
-    decoder->now.detokenizer =
-        (sk_detokenizer){.skip_special = true, .started = options->continues_text};
-    if (tokenizer) {
-        decoder->tokenizer = sk_text_tokenizer(tokenizer);
-        decoder->tokenizer_info.size = sizeof decoder->tokenizer_info;
-        saker_tokenizer_describe(tokenizer, &decoder->tokenizer_info);
+static saker_status leave_dead_end(sk_decoder *decoder, saker_error *error) {
+    if (!decoder->bans)
+        return sk_fail(error, SAKER_ERROR_FORMAT,
+                       "no token can be chosen: every logit is NaN or minus infinity");
+    size_t position;
+    SK_TRY(sk_bans_back_out(decoder->bans, &position, error));
+    rewind_to(decoder, position);
+    return SAKER_OK;
+}
+
+static void settle(sk_decoder *decoder) {
+    decoder->settled = decoder->bans ? sk_bans_settle(decoder->bans) : reply_count(decoder);
+}
+
+static bool allows_end(const sk_decoder *decoder, const float *logits) {
+    saker_token_span ends = decoder->transcript.end_tokens;
+    for (size_t i = 0; i < ends.count; i++)
+        if (ends.tokens[i] < decoder->vocabulary && logits[ends.tokens[i]] > -INFINITY)
+            return true;
+    return false;
+}
+
+/* A retry gets a new random number: the old one is known to have led to a banned phrase. */
+static uint64_t draw_number(const sk_decoder *decoder) {
+    uint64_t retries = decoder->bans ? sk_bans_retries(decoder->bans) : 0;
+    return retries << 32 | reply_count(decoder);
+}
+
+/* Prefers a token that repeats no n-gram; an end token never does. -1 if none is allowed. */
+static saker_token choose(sk_decoder *decoder, const float *logits) {
+    if (decoder->fresh_logits) {
+        float *fresh = copy_logits(decoder, decoder->fresh_logits, logits);
+        sk_repeats_apply(&decoder->repeats, sk_transcript_reply(&decoder->transcript), fresh);
+        saker_token_span ends = decoder->transcript.end_tokens;
+        for (size_t i = 0; i < ends.count; i++)
+            if (ends.tokens[i] < decoder->vocabulary)
+                fresh[ends.tokens[i]] = logits[ends.tokens[i]];
+        saker_token token = sk_sampler_choose(decoder->sampler, fresh, draw_number(decoder));
+        if (token >= 0)
+            return token;
     }
-    SK_TRY(sk_stops_init(&decoder->stops, options->stop, options->stop_count, error));
-    return sk_sampler_create(options, vocabulary, &decoder->sampler, error);
+    return sk_sampler_choose(decoder->sampler, logits, draw_number(decoder));
+}
+
+/* Chooses again from the same logits for as long as bans lead back to this position. */
+static saker_status choose_and_append(sk_decoder *decoder, float *logits, saker_error *error) {
+    for (size_t position = reply_count(decoder); reply_count(decoder) == position;) {
+        if (decoder->bans)
+            sk_bans_apply(decoder->bans, logits);
+        saker_token token = choose(decoder, logits);
+        if (token < 0)
+            return leave_dead_end(decoder, error);
+        bool banned = false;
+        sk_token_origin origin = allows_end(decoder, logits) ? SK_CHOSEN_OVER_END : SK_CHOSEN;
+        SK_TRY(append(decoder, token, origin, &banned, error));
+        if (banned)
+            SK_TRY(take_back_phrase(decoder, error));
+    }
+    return SAKER_OK;
+}
+
+static saker_status extend(sk_decoder *decoder, float *logits, saker_error *error) {
+    const saker_generate_options *options = &decoder->options;
+    const sk_token_list *tokens = &decoder->transcript.tokens;
+    if (options->on_logits)
+        options->on_logits(options->user, tokens->items, tokens->count, logits);
+    sk_penalties_apply(&decoder->penalties, logits);
+    return choose_and_append(decoder, logits, error);
+}
+
+static bool prompt_is_unscored(const sk_decoder *decoder) {
+    return decoder->options.prompt_logprobs &&
+           decoder->prompt_scores.count < decoder->transcript.prompt_count;
+}
+
+static bool reply_is_unscored(const sk_decoder *decoder) {
+    return decoder->options.logprobs && decoder->reply_scores.count < reply_count(decoder);
+}
+
+static saker_status score(const sk_decoder *decoder, sk_scores *scores, const saker_token *tokens,
+                          const float *logits, saker_error *error) {
+    return sk_scores_add(scores, tokens[scores->count], logits, decoder->vocabulary, error);
+}
+
+saker_status sk_decoder_feed(sk_decoder *decoder, float *logits, saker_error *error) {
+    const sk_transcript *transcript = &decoder->transcript;
+    if (prompt_is_unscored(decoder))
+        return score(decoder, &decoder->prompt_scores, transcript->tokens.items, logits, error);
+    const float *own_logits = logits;
+    if (!reply_is_unscored(decoder)) {
+        if (decoder->options.logprobs)
+            own_logits = copy_logits(decoder, decoder->own_logits, logits);
+        SK_TRY(extend(decoder, logits, error));
+        settle(decoder);
+    }
+    if (!reply_is_unscored(decoder))
+        return SAKER_OK;
+    return score(decoder, &decoder->reply_scores, sk_transcript_reply(transcript).tokens,
+                 own_logits, error);
+}
+
+size_t sk_decoder_awaited(const sk_decoder *decoder, size_t start) {
+    const sk_transcript *transcript = &decoder->transcript;
+    size_t last = transcript->tokens.count - 1;
+    if (prompt_is_unscored(decoder) && start + 1 < transcript->prompt_count)
+        return SK_MAX(start, decoder->prompt_scores.count - 1);
+    if (reply_is_unscored(decoder) && start < last)
+        return SK_MAX(start, transcript->prompt_count + decoder->reply_scores.count - 1);
+    return transcript->finish || start > last ? SK_AWAITS_NOTHING : last;
+}
+
+saker_status sk_decoder_cancel(sk_decoder *decoder, size_t count, saker_error *error) {
+    sk_transcript *transcript = &decoder->transcript;
+    if (count > 0 && count == reply_count(decoder) && transcript->finish)
+        return SAKER_OK;
+    rewind_to(decoder, count);
+    decoder->settled = count;
+    /* An unfinished character ends as U+FFFD, unless that is banned. */
+    sk_detokenizer *detokenizer = &transcript->marks[count].detokenizer;
+    if (decoder->bans &&
+        sk_bans_would_match(decoder->bans, count, (sk_bytes){"\uFFFD\uFFFD\uFFFD", 9}))
+        detokenizer->pending_size = 0;
+    return sk_transcript_end(transcript, SAKER_FINISH_CANCELLED, error);
+}
+
+sk_decoded sk_decoder_state(const sk_decoder *decoder) {
+    sk_decoded state = {.transcript = &decoder->transcript, .final_count = decoder->settled};
+    if (decoder->options.prompt_logprobs)
+        state.prompt_scores = &decoder->prompt_scores;
+    if (decoder->options.logprobs) {
+        state.reply_scores = &decoder->reply_scores;
+        state.final_count = SK_MIN(decoder->settled, decoder->reply_scores.count);
+    }
+    return state;
+}
+
+static saker_status allocate_logits(sk_decoder *decoder, float **logits, saker_error *error) {
+    *logits = sk_arena_alloc(&decoder->arena, decoder->vocabulary, sizeof **logits);
+    return *logits ? SAKER_OK : sk_fail_memory(error);
+}
+
+static saker_status make_parts(sk_decoder *decoder, const saker_tokenizer *tokenizer,
+                               saker_token_span prompt, saker_error *error) {
+    const saker_generate_options *options = &decoder->options;
+    int32_t vocabulary = decoder->vocabulary;
+    sk_arena *arena = &decoder->arena;
+    SK_TRY(sk_sampler_create(options, vocabulary, &decoder->sampler, error));
+    SK_TRY(sk_transcript_init(&decoder->transcript, options, tokenizer, prompt, arena, error));
+    SK_TRY(sk_penalties_init(&decoder->penalties, options, prompt, vocabulary, arena, error));
+    SK_TRY(sk_repeats_init(&decoder->repeats, options, arena, error));
+    if (options->no_repeat)
+        SK_TRY(allocate_logits(decoder, &decoder->fresh_logits, error));
+    if (options->logprobs)
+        SK_TRY(allocate_logits(decoder, &decoder->own_logits, error));
+    if (options->banned_phrase_count)
+        SK_TRY(sk_bans_create(options, &decoder->transcript, vocabulary, &decoder->bans, error));
+    if (!options->grammar)
+        return SAKER_OK;
+    return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "grammars are not supported");
+}
+
+/* Does all that needs no logits. */
+static saker_status begin(sk_decoder *decoder, saker_error *error) {
+    const saker_generate_options *options = &decoder->options;
+    sk_scores none = {.top_count = (size_t)SK_MIN(options->top_logprobs, decoder->vocabulary)};
+    decoder->prompt_scores = decoder->reply_scores = none;
+    if (options->prompt_logprobs)
+        SK_TRY(
+            score(decoder, &decoder->prompt_scores, decoder->transcript.tokens.items, NULL, error));
+    if (options->prompt_only)
+        return sk_transcript_end(&decoder->transcript, SAKER_FINISH_LENGTH, error);
+    return SAKER_OK;
 }
 
 saker_status sk_decoder_create(const saker_generate_options *options,
                                const saker_tokenizer *tokenizer, int32_t vocabulary,
-                               const saker_token *prompt, size_t count, sk_decoder **decoder,
-                               saker_error *error) {
-    *decoder = calloc(1, sizeof **decoder);
-    if (!*decoder)
+                               saker_token_span prompt, sk_decoder **decoder, saker_error *error) {
+    *decoder = NULL;
+    if (prompt.count == 0)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the prompt has no tokens");
+    SK_TRY(sk_check_tokens("the prompt", prompt, vocabulary, error));
+    SK_TRY(sk_check_generate_options(options, vocabulary, error));
+    sk_decoder *made = malloc(sizeof *made);
+    if (!made)
         return sk_fail_memory(error);
-    saker_status status = take_options(*decoder, options, tokenizer, vocabulary, error);
+    *made = (sk_decoder){.options = *options, .vocabulary = vocabulary};
+    saker_status status = make_parts(made, tokenizer, prompt, error);
     if (status == SAKER_OK)
-        status = take_prompt(*decoder, prompt, count, vocabulary, error);
-    if (status != SAKER_OK) {
-        sk_decoder_free(*decoder);
-        *decoder = NULL;
-    }
+        status = begin(made, error);
+    if (status == SAKER_OK)
+        *decoder = made;
+    else
+        sk_decoder_free(made);
     return status;
 }
 
 void sk_decoder_free(sk_decoder *decoder) {
     if (!decoder)
         return;
+    sk_bans_free(decoder->bans);
     sk_sampler_free(decoder->sampler);
-    sk_stops_free(&decoder->stops);
-    sk_buffer_free(&decoder->text);
-    free(decoder->tokens.items);
-    free(decoder->before);
+    sk_scores_free(&decoder->prompt_scores);
+    sk_scores_free(&decoder->reply_scores);
+    sk_transcript_free(&decoder->transcript);
+    sk_arena_free(&decoder->arena);
+    free(decoder->forced.items);
     free(decoder);
-}
-
-saker_status sk_decoder_choose(sk_decoder *decoder, float *logits, saker_token *token,
-                               saker_error *error) {
-    const saker_generate_options *options = &decoder->options;
-    if (options->on_logits)
-        options->on_logits(options->user, decoder->tokens.items, decoder->tokens.count, logits);
-    return sk_sampler_choose(decoder->sampler, logits, next_position(decoder), token, error);
-}
-
-static bool ends_reply(const sk_decoder *decoder, saker_token token) {
-    for (size_t i = 0; i < decoder->tokenizer_info.end_token_count; i++)
-        if (token == decoder->tokenizer_info.end_tokens[i])
-            return !decoder->options.ignore_eos;
-    return false;
-}
-
-/* Works out how much of the text is certain. A reply that ends holds nothing back. */
-static saker_status settle_text(sk_decoder *decoder, saker_error *error) {
-    text_state *now = &decoder->now;
-    if (decoder->finish)
-        sk_detokenize_finish(&now->detokenizer, &decoder->text);
-    SK_TRY(sk_buffer_status(&decoder->text, error));
-    now->size = decoder->text.size;
-    if (sk_stops_scan(&decoder->stops, (sk_bytes){decoder->text.data, now->size}, &now->certain))
-        decoder->finish = SAKER_FINISH_STOP;
-    else if (decoder->finish)
-        now->certain = now->size;
-    return SAKER_OK;
-}
-
-saker_status sk_decoder_accept(sk_decoder *decoder, saker_token token, saker_error *error) {
-    sk_token_list *tokens = &decoder->tokens;
-    size_t position = next_position(decoder);
-    if (!SK_RESERVE(tokens->items, tokens->capacity, tokens->count + 1) ||
-        !SK_RESERVE(decoder->before, decoder->before_capacity, position + 1))
-        return sk_fail_memory(error);
-    decoder->before[position] = decoder->now;
-    tokens->items[tokens->count++] = token;
-    sk_sampler_remember(decoder->sampler, token);
-
-    if (ends_reply(decoder, token)) {
-        decoder->finish = SAKER_FINISH_END;
-    } else {
-        if (decoder->tokenizer)
-            sk_detokenize(decoder->tokenizer, &decoder->now.detokenizer, token, &decoder->text);
-        if (position + 1 == (size_t)decoder->options.max_tokens)
-            decoder->finish = SAKER_FINISH_LENGTH;
-    }
-    return settle_text(decoder, error);
-}
-
-saker_status sk_decoder_cancel(sk_decoder *decoder, saker_error *error) {
-    if (decoder->finish)
-        return SAKER_OK;
-    decoder->finish = SAKER_FINISH_CANCELLED;
-    return settle_text(decoder, error);
-}
-
-void sk_decoder_rewind(sk_decoder *decoder, size_t position) {
-    if (position >= next_position(decoder))
-        return;
-    while (next_position(decoder) > position)
-        sk_sampler_forget(decoder->sampler, decoder->tokens.items[--decoder->tokens.count]);
-    decoder->now = decoder->before[position];
-    decoder->finish = 0;
-    sk_buffer_truncate(&decoder->text, decoder->now.size);
-}
-
-sk_reply sk_decoder_reply(const sk_decoder *decoder) {
-    return (sk_reply){
-        .prompt = decoder->tokens.items,
-        .prompt_count = decoder->prompt_count,
-        .tokens = decoder->tokens.items + decoder->prompt_count,
-        .count = next_position(decoder),
-        .text = {decoder->text.data ? decoder->text.data : "", decoder->now.certain},
-        .finish = decoder->finish,
-    };
 }

@@ -1,45 +1,40 @@
-/* The state of one reply: sampler, stop conditions and text. It is fed logits and never sees a
- * model, so any loop can drive it. A position counts the tokens of the reply. */
+/* The state of one reply: choosing, constraining, scoring and ending it. It is fed logits and never
+ * sees a model, so any loop can drive it. */
 #ifndef SK_DECODE_DECODER_H
 #define SK_DECODE_DECODER_H
 
-#include "saker/generate.h"
+#include "decode/scores.h"
+#include "decode/transcript.h"
 
-#include "base/buffer.h"
+#define SK_AWAITS_NOTHING SIZE_MAX
 
 typedef struct sk_decoder sk_decoder;
 
-/* Copies the prompt and the options, of which it calls only `on_logits`. Borrows the tokenizer,
- * which is NULL for a reply without text. */
+/* Checks and copies the prompt and the options, of which it calls only `on_logits`. Borrows the
+ * tokenizer, which is NULL with `ids_only`. The reply may start with forced tokens. */
 saker_status sk_decoder_create(const saker_generate_options *options,
                                const saker_tokenizer *tokenizer, int32_t vocabulary,
-                               const saker_token *prompt, size_t count, sk_decoder **decoder,
-                               saker_error *error);
+                               saker_token_span prompt, sk_decoder **decoder, saker_error *error);
 void sk_decoder_free(sk_decoder *decoder);
 
-/* Chooses the next token without accepting it. Edits `logits`, [vocabulary]. */
-saker_status sk_decoder_choose(sk_decoder *decoder, float *logits, saker_token *token,
-                               saker_error *error);
+/* The first index into the transcript's tokens, from `start` on, whose logits are needed: to score
+ * the next token, or to choose it. SK_AWAITS_NOTHING if there is none. */
+size_t sk_decoder_awaited(const sk_decoder *decoder, size_t start);
 
-/* Adds a token of the vocabulary to an unfinished reply, which that may finish. */
-saker_status sk_decoder_accept(sk_decoder *decoder, saker_token token, saker_error *error);
+/* Takes the logits, [vocabulary], of the first awaited index, and edits them. If that is the last
+ * token, the reply gains one and those that are then forced, or loses some to a banned phrase. */
+saker_status sk_decoder_feed(sk_decoder *decoder, float *logits, saker_error *error);
 
-/* Finishes the reply as cancelled, unless it is finished already. */
-saker_status sk_decoder_cancel(sk_decoder *decoder, saker_error *error);
-
-/* Returns to the state before the token at `position`, if there is one, was accepted. */
-void sk_decoder_rewind(sk_decoder *decoder, size_t position);
+/* Ends the reply as cancelled after `count` of its final tokens, unless it ended there already. */
+saker_status sk_decoder_cancel(sk_decoder *decoder, size_t count, saker_error *error);
 
 /* Borrowed until the decoder changes. */
-typedef struct sk_reply {
-    const saker_token *prompt; /* [prompt_count], followed by `tokens` */
-    size_t prompt_count;
-    const saker_token *tokens; /* [count] */
-    size_t count;
-    sk_bytes text;       /* what no later token can take back; valid UTF-8; never NULL */
-    saker_finish finish; /* 0 until the reply is finished */
-} sk_reply;
+typedef struct sk_decoded {
+    const sk_transcript *transcript;
+    const sk_scores *prompt_scores, *reply_scores; /* NULL unless they were asked for */
+    size_t final_count; /* tokens of the reply that are scored if need be, and will stay */
+} sk_decoded;
 
-sk_reply sk_decoder_reply(const sk_decoder *decoder);
+sk_decoded sk_decoder_state(const sk_decoder *decoder);
 
 #endif

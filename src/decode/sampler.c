@@ -23,86 +23,35 @@ typedef struct candidate {
 struct sk_sampler {
     int32_t vocabulary, top_k;
     double temperature, top_p, min_p;
-    float penalty;
     uint64_t stream; /* the seed and the choice index, mixed */
 
-    candidate *candidates; /* [count] of [vocabulary], by rising id; NULL if greedy */
     size_t count;
-
-    uint32_t *uses;    /* [vocabulary]; NULL without a penalty */
-    saker_token *used; /* [used_count] of [vocabulary], in order of first use */
-    size_t used_count;
+    candidate candidates[]; /* [count] of [vocabulary], by rising id; none if greedy */
 };
-
-static saker_status check_range(const char *name, double value, double most, saker_error *error) {
-    if (value >= 0 && value <= most)
-        return SAKER_OK;
-    return sk_fail(error, SAKER_ERROR_ARGUMENT, "%s must be from 0 to %.0f", name, most);
-}
 
 saker_status sk_sampler_create(const saker_generate_options *options, int32_t vocabulary,
                                sk_sampler **sampler, saker_error *error) {
     *sampler = NULL;
-    SK_TRY(check_range("repetition_penalty", options->repetition_penalty, 1e9, error));
-    SK_TRY(check_range("temperature", options->temperature, 1e9, error));
-    SK_TRY(check_range("top_k", options->top_k, INT32_MAX, error));
-    SK_TRY(check_range("top_p", options->top_p, 1, error));
-    SK_TRY(check_range("min_p", options->min_p, 1, error));
     if (vocabulary < 1 || vocabulary > SK_SAMPLER_MAX_VOCABULARY)
         return sk_fail(error, SAKER_ERROR_LIMIT, "sampling needs a vocabulary of 1 to %d tokens",
                        SK_SAMPLER_MAX_VOCABULARY);
-
-    sk_sampler *made = malloc(sizeof *made);
-    if (!made)
+    size_t candidates = options->temperature > 0 ? (size_t)vocabulary : 0;
+    *sampler = malloc(sizeof **sampler + candidates * sizeof(candidate));
+    if (!*sampler)
         return sk_fail_memory(error);
-    *made = (sk_sampler){
+    **sampler = (sk_sampler){
         .vocabulary = vocabulary,
         .top_k = options->top_k,
         .temperature = options->temperature,
         .top_p = options->top_p,
         .min_p = options->min_p,
-        .penalty = (float)options->repetition_penalty,
         .stream = sk_mix(sk_mix(options->seed) ^ options->choice),
     };
-    bool random = made->temperature > 0, penalized = made->penalty != 0 && made->penalty != 1;
-    if (random)
-        made->candidates = calloc(vocabulary, sizeof *made->candidates);
-    if (penalized) {
-        made->uses = calloc(vocabulary, sizeof *made->uses);
-        made->used = calloc(vocabulary, sizeof *made->used);
-    }
-    if ((random && !made->candidates) || (penalized && (!made->uses || !made->used))) {
-        sk_sampler_free(made);
-        return sk_fail_memory(error);
-    }
-    *sampler = made;
     return SAKER_OK;
 }
 
 void sk_sampler_free(sk_sampler *sampler) {
-    if (!sampler)
-        return;
-    free(sampler->candidates);
-    free(sampler->uses);
-    free(sampler->used);
     free(sampler);
-}
-
-void sk_sampler_remember(sk_sampler *sampler, saker_token token) {
-    if (sampler->uses && sampler->uses[token]++ == 0)
-        sampler->used[sampler->used_count++] = token;
-}
-
-void sk_sampler_forget(sk_sampler *sampler, saker_token token) {
-    if (sampler->uses && --sampler->uses[token] == 0)
-        sampler->used_count--;
-}
-
-static void penalize(const sk_sampler *sampler, float *logits) {
-    for (size_t i = 0; i < sampler->used_count; i++) {
-        float *logit = &logits[sampler->used[i]];
-        *logit = *logit < 0 ? *logit * sampler->penalty : *logit / sampler->penalty;
-    }
 }
 
 /* -1 if no logit is above -INFINITY. */
@@ -204,8 +153,8 @@ static void apply_min_p(sk_sampler *sampler) {
     sampler->count = count;
 }
 
-static saker_token draw(const sk_sampler *sampler, size_t position) {
-    uint64_t random = sk_mix(sampler->stream ^ sk_mix(position));
+static saker_token draw(const sk_sampler *sampler, uint64_t draw_number) {
+    uint64_t random = sk_mix(sampler->stream ^ sk_mix(draw_number));
     uint64_t point = (uint64_t)((unsigned __int128)random * total_weight(sampler) >> 64);
     const candidate *chosen = sampler->candidates;
     for (; point >= chosen->weight; chosen++)
@@ -213,17 +162,12 @@ static saker_token draw(const sk_sampler *sampler, size_t position) {
     return chosen->token;
 }
 
-saker_status sk_sampler_choose(sk_sampler *sampler, float *logits, size_t position,
-                               saker_token *token, saker_error *error) {
-    penalize(sampler, logits);
-    *token = likeliest(logits, sampler->vocabulary);
-    if (*token < 0)
-        return sk_fail(error, SAKER_ERROR_FORMAT,
-                       "no token can be chosen: every logit is NaN or minus infinity");
-    float highest = logits[*token];
-    if (sampler->temperature == 0 || isinf(highest))
-        return SAKER_OK;
+saker_token sk_sampler_choose(sk_sampler *sampler, const float *logits, uint64_t draw_number) {
+    saker_token best = likeliest(logits, sampler->vocabulary);
+    if (best < 0 || sampler->temperature == 0 || isinf(logits[best]))
+        return best;
 
+    float highest = logits[best];
     gather(sampler, logits, highest);
     if (sampler->top_k > 0 && (size_t)sampler->top_k < sampler->count)
         keep_mass(sampler, sampler->top_k, true);
@@ -232,6 +176,5 @@ saker_status sk_sampler_choose(sk_sampler *sampler, float *logits, size_t positi
         apply_top_p(sampler);
     if (sampler->min_p > 0)
         apply_min_p(sampler);
-    *token = draw(sampler, position);
-    return SAKER_OK;
+    return draw(sampler, draw_number);
 }

@@ -8,18 +8,13 @@
 
 typedef struct sk_sampler sk_sampler;
 
-/* Checks and copies the sampling fields of `options`. No later call allocates. */
+/* Copies the sampling fields of `options`. No later call allocates. */
 saker_status sk_sampler_create(const saker_generate_options *options, int32_t vocabulary,
                                sk_sampler **sampler, saker_error *error);
 void sk_sampler_free(sk_sampler *sampler);
 
-/* The tokens that the repetition penalty weakens, as a stack: forget the latest one first. */
-void sk_sampler_remember(sk_sampler *sampler, saker_token token);
-void sk_sampler_forget(sk_sampler *sampler, saker_token token);
-
-/* Chooses the reply's token at `position`, leaving the penalty applied to `logits`, [vocabulary].
- * NaN counts as -INFINITY. Fails if every logit is one of the two. */
-saker_status sk_sampler_choose(sk_sampler *sampler, float *logits, size_t position,
-                               saker_token *token, saker_error *error);
+/* Chooses from `logits`, [vocabulary], with the random number that `draw_number` picks from the
+ * seed's stream. NaN counts as -INFINITY. Returns -1 if every logit is one of the two. */
+saker_token sk_sampler_choose(sk_sampler *sampler, const float *logits, uint64_t draw_number);
 
 #endif

@@ -2,20 +2,12 @@
 
 #include <string.h>
 
-#include "saker/generate.h"
-
-#include "base/utf8.h"
+#include "decode/checks.h"
 
 static saker_status add(sk_stops *stops, const char *string, saker_error *error) {
-    size_t size = string ? strlen(string) : 0;
-    if (size == 0)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "it is empty");
-    if (size > SAKER_MAX_STOP_BYTES)
-        return sk_fail(error, SAKER_ERROR_LIMIT, "it is longer than the limit of %d bytes",
-                       SAKER_MAX_STOP_BYTES);
     /* Whole characters can only match at whole characters, so no cut ever splits one. */
-    if (sk_utf8_valid_prefix(string, size) < size)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "it is not UTF-8");
+    SK_TRY(sk_check_string(string, SAKER_MAX_STOP_BYTES, error));
+    size_t size = strlen(string);
     const char *copy = sk_arena_copy(&stops->arena, string, size);
     if (!copy)
         return sk_fail_memory(error);
@@ -31,8 +23,6 @@ saker_status sk_stops_init(sk_stops *stops, const char *const *strings, size_t c
     if (count > SAKER_MAX_STOP_STRINGS)
         return sk_fail(error, SAKER_ERROR_LIMIT, "%zu stop strings are more than the limit of %d",
                        count, SAKER_MAX_STOP_STRINGS);
-    if (!strings)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "stop is NULL, but stop_count is %zu", count);
     stops->strings = sk_arena_alloc(&stops->arena, count, sizeof *stops->strings);
     if (!stops->strings)
         return sk_fail_memory(error);
@@ -74,4 +64,15 @@ bool sk_stops_scan(const sk_stops *stops, sk_bytes text, size_t *clear) {
     while (*clear < text.size && !begins_a_stop(stops, text.data + *clear, text.size - *clear))
         ++*clear;
     return false;
+}
+
+size_t sk_stops_index(const sk_stops *stops, sk_bytes text) {
+    size_t best = stops->count;
+    for (size_t i = 0; i < stops->count; i++) {
+        sk_bytes stop = stops->strings[i];
+        if (stop.size <= text.size && memcmp(text.data, stop.data, stop.size) == 0 &&
+            (best == stops->count || stop.size < stops->strings[best].size))
+            best = i;
+    }
+    return best;
 }

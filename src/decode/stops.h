@@ -20,4 +20,7 @@ void sk_stops_free(sk_stops *stops);
  * advanced. Returns true if a whole stop string is in the text; the earliest begins at `*clear`. */
 bool sk_stops_scan(const sk_stops *stops, sk_bytes text, size_t *clear);
 
+/* Which stop string `text` starts with: the shortest, since that was complete first. */
+size_t sk_stops_index(const sk_stops *stops, sk_bytes text);
+
 #endif

@@ -5,7 +5,6 @@
 
 #include "base/number.h"
 #include "base/utf8.h"
-#include "decode/decoder.h"
 
 enum { VOCABULARY = 101, MAX_TOKENS = 4000 };
 
@@ -226,40 +225,6 @@ static void a_cancelled_sequence_stays_usable(void **state) {
     saker_generation_clear(&whole);
 }
 
-static void accept_all(sk_decoder *decoder, const saker_token *tokens, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        assert_ok(sk_decoder_accept(decoder, tokens[i], &test_error));
-}
-
-static void a_decoder_rewinds_to_any_position(void **state) {
-    (void)state;
-    const saker_tokenizer *tokenizer;
-    assert_ok(saker_model_tokenizer(model, &tokenizer, &test_error));
-    saker_generate_options options = {
-        .repetition_penalty = 2, .stop = (const char *[]){"🦙b"}, .stop_count = 1};
-    sk_decoder *decoder;
-    assert_ok(sk_decoder_create(&options, tokenizer, VOCABULARY, prompt, 1, &decoder, &test_error));
-    enum { TO_THE_STOP = 7 };
-    const size_t certain_bytes[TO_THE_STOP] = {0, 1, 1, 3, 3, 3, 3};
-    for (size_t position = 0; position < TO_THE_STOP; position++) {
-        sk_decoder_rewind(decoder, position);
-        sk_reply reply = sk_decoder_reply(decoder);
-        assert_int_equal(reply.count, position);
-        assert_int_equal(reply.text.size, certain_bytes[position]);
-        assert_int_equal(reply.finish, 0);
-
-        float logits[VOCABULARY] = {[SPACE_C] = 3, [VOCABULARY - 1] = 2};
-        saker_token token;
-        assert_ok(sk_decoder_choose(decoder, logits, &token, &test_error));
-        assert_int_equal(token, position > 2 ? VOCABULARY - 1 : SPACE_C);
-
-        accept_all(decoder, story + position, TO_THE_STOP - position);
-        assert_int_equal(sk_decoder_reply(decoder).finish, SAKER_FINISH_STOP);
-        assert_int_equal(sk_decoder_reply(decoder).text.size, strlen("a c"));
-    }
-    sk_decoder_free(decoder);
-}
-
 static void check_refused(saker_sequence *sequence, const saker_token *tokens, size_t count,
                           saker_generate_options options, const char *words) {
     options.size = sizeof options;
@@ -291,7 +256,6 @@ int main(void) {
         cmocka_unit_test(the_stream_equals_the_text_wherever_it_is_cut),
         cmocka_unit_test(end_tokens_and_stop_strings_end_a_reply),
         cmocka_unit_test(a_cancelled_sequence_stays_usable),
-        cmocka_unit_test(a_decoder_rewinds_to_any_position),
         cmocka_unit_test(a_wrong_call_leaves_the_sequence_alone),
     };
     return cmocka_run_group_tests(tests, load, unload);

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "decode/penalties.h"
 #include "decode/sampler.h"
 
 enum { SIZE = 8, DRAWS = 4000 };
@@ -18,20 +19,12 @@ static sk_sampler *create(saker_generate_options options, int32_t vocabulary) {
     return sampler;
 }
 
-static saker_token choose(sk_sampler *sampler, const float *logits, size_t position) {
-    float copy[SIZE];
-    memcpy(copy, logits, sizeof copy);
-    saker_token token;
-    assert_ok(sk_sampler_choose(sampler, copy, position, &token, &test_error));
-    return token;
-}
-
 /* A bit for each token that is ever drawn. */
 static unsigned drawn_set(saker_generate_options options, const float *logits) {
     sk_sampler *sampler = create(options, SIZE);
     unsigned set = 0;
     for (size_t position = 0; position < 200; position++)
-        set |= 1u << choose(sampler, logits, position);
+        set |= 1u << sk_sampler_choose(sampler, logits, position);
     sk_sampler_free(sampler);
     return set;
 }
@@ -46,7 +39,16 @@ static void ties_are_broken_as_documented(void **state) {
     assert_int_equal(drawn_set(top_p, logits), 0x06);
 }
 
-/* The probabilities are those of transformers' processors, with tokens 1, 6 and 1 as input. */
+static void penalize_example(const saker_generate_options *options, float *logits) {
+    sk_arena arena = {0};
+    sk_penalties penalties;
+    saker_token_span prompt = {(saker_token[]){1, 6, 1}, 3};
+    assert_ok(sk_penalties_init(&penalties, options, prompt, SIZE, &arena, &test_error));
+    sk_penalties_apply(&penalties, memcpy(logits, example, sizeof example));
+    sk_arena_free(&arena);
+}
+
+/* The probabilities are those of transformers' processors. */
 static void draws_follow_transformers(void **state) {
     (void)state;
     static const struct {
@@ -64,12 +66,11 @@ static void draws_follow_transformers(void **state) {
     };
     for (size_t i = 0; i < SK_COUNT(cases); i++) {
         sk_sampler *sampler = create(cases[i].options, SIZE);
-        sk_sampler_remember(sampler, 1);
-        sk_sampler_remember(sampler, 6);
-        sk_sampler_remember(sampler, 1);
+        float logits[SIZE];
+        penalize_example(&cases[i].options, logits);
         int counts[SIZE] = {0};
         for (size_t position = 0; position < DRAWS; position++)
-            counts[choose(sampler, example, position)]++;
+            counts[sk_sampler_choose(sampler, logits, position)]++;
         for (int token = 0; token < SIZE; token++) {
             double p = cases[i].probabilities[token];
             assert_true(fabs(counts[token] - p * DRAWS) <= 4 * sqrt(DRAWS * p * (1 - p)));
@@ -83,7 +84,7 @@ static void a_draw_depends_on_seed_choice_and_position_only(void **state) {
     sk_sampler *first = create((saker_generate_options){.temperature = 2, .seed = 1}, SIZE);
     saker_token tokens[64];
     for (size_t i = 0; i < SK_COUNT(tokens); i++)
-        tokens[i] = choose(first, example, i);
+        tokens[i] = sk_sampler_choose(first, example, i);
     sk_sampler_free(first);
 
     const saker_generate_options others[] = {{.temperature = 2, .seed = 1},
@@ -94,24 +95,10 @@ static void a_draw_depends_on_seed_choice_and_position_only(void **state) {
         sk_sampler *sampler = create(others[other], SIZE);
         int equal = 0;
         for (size_t i = SK_COUNT(tokens); i-- > 0;)
-            equal += choose(sampler, example, i) == tokens[i];
+            equal += sk_sampler_choose(sampler, example, i) == tokens[i];
         assert_true(other == 0 ? equal == SK_COUNT(tokens) : equal < 24);
         sk_sampler_free(sampler);
     }
-}
-
-static void a_forgotten_token_is_not_penalized(void **state) {
-    (void)state;
-    sk_sampler *sampler = create((saker_generate_options){.repetition_penalty = 2}, SIZE);
-    sk_sampler_remember(sampler, 1);
-    sk_sampler_remember(sampler, 7);
-    sk_sampler_remember(sampler, 1);
-    assert_int_equal(choose(sampler, example, 0), 3);
-    sk_sampler_forget(sampler, 1);
-    assert_int_equal(choose(sampler, example, 0), 3);
-    sk_sampler_forget(sampler, 7);
-    assert_int_equal(choose(sampler, example, 0), 7);
-    sk_sampler_free(sampler);
 }
 
 static void odd_logits_and_extreme_options_are_safe(void **state) {
@@ -131,9 +118,7 @@ static void odd_logits_and_extreme_options_are_safe(void **state) {
         assert_int_equal(drawn_set(options[i], far_apart), 1 << 1);
         assert_int_equal(drawn_set(options[i], infinite), 1 << 2);
         sk_sampler *sampler = create(options[i], 2);
-        saker_token token;
-        assert_fails(sk_sampler_choose(sampler, (float[]){NAN, -INFINITY}, 0, &token, &test_error),
-                     SAKER_ERROR_FORMAT, "every logit");
+        assert_int_equal(sk_sampler_choose(sampler, (float[]){NAN, -INFINITY}, 0), -1);
         sk_sampler_free(sampler);
     }
 }
@@ -156,32 +141,10 @@ static void top_k_agrees_with_a_sort(void **state) {
         sk_sampler *sampler = create(options, VOCABULARY);
         float lowest = INFINITY;
         for (size_t position = 0; position < 200; position++) {
-            saker_token token;
-            assert_ok(sk_sampler_choose(sampler, logits, position, &token, &test_error));
-            lowest = fminf(lowest, logits[token]);
+            lowest = fminf(lowest, logits[sk_sampler_choose(sampler, logits, position)]);
         }
         assert_true(lowest == sorted[KEPT - 1]);
         sk_sampler_free(sampler);
-    }
-}
-
-static void wrong_options_are_named(void **state) {
-    (void)state;
-    static const struct {
-        saker_generate_options options;
-        const char *name;
-    } cases[] = {
-        {{.temperature = -1}, "temperature"},
-        {{.temperature = INFINITY}, "temperature"},
-        {{.top_k = -1}, "top_k"},
-        {{.top_p = 1.5}, "top_p"},
-        {{.min_p = NAN}, "min_p"},
-        {{.repetition_penalty = -1}, "repetition_penalty"},
-    };
-    for (size_t i = 0; i < SK_COUNT(cases); i++) {
-        sk_sampler *sampler;
-        assert_fails(sk_sampler_create(&cases[i].options, SIZE, &sampler, &test_error),
-                     SAKER_ERROR_ARGUMENT, cases[i].name);
     }
 }
 
@@ -190,10 +153,8 @@ int main(void) {
         cmocka_unit_test(ties_are_broken_as_documented),
         cmocka_unit_test(draws_follow_transformers),
         cmocka_unit_test(a_draw_depends_on_seed_choice_and_position_only),
-        cmocka_unit_test(a_forgotten_token_is_not_penalized),
         cmocka_unit_test(odd_logits_and_extreme_options_are_safe),
         cmocka_unit_test(top_k_agrees_with_a_sort),
-        cmocka_unit_test(wrong_options_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

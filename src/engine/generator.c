@@ -1,0 +1,250 @@
+#include "engine/generator.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "decode/generation.h"
+
+enum {
+    DEFAULT_REWIND_TOKENS = 256,
+    MAX_LOGIT_ROWS = 64, /* of one step: each takes a vocabulary of floats */
+};
+
+struct sk_generator {
+    saker_generate_options options;
+    size_t vocabulary;
+    sk_decoder *decoder;
+    sk_phase phase;
+
+    saker_sequence *sequence;
+    size_t agreed; /* leading tokens of the sequence that are known to be ours for good */
+
+    size_t planned_start, planned_end; /* indexes into the tokens */
+    float *logits;                     /* [planned rows that ask for them][vocabulary] */
+    size_t logit_capacity;
+
+    size_t sent_prompt_scores, sent_tokens, sent_bytes;
+
+    size_t computed; /* rows of the prefill that ran */
+    double phase_start;
+    saker_generation figures; /* its counts and times only */
+};
+
+saker_status sk_generator_create(const saker_model *model, const saker_token *prompt, size_t count,
+                                 const saker_generate_options *options, sk_generator **generator,
+                                 saker_error *error) {
+    *generator = NULL;
+    saker_model_info info = {.size = sizeof info};
+    saker_model_describe(model, &info);
+    sk_generator made = {.vocabulary = (size_t)info.vocabulary, .phase = SK_PHASE_PREFILL};
+    SK_TRY(sk_options_read(&made.options, sizeof made.options, options, error));
+    if (made.options.rewind_tokens == 0)
+        made.options.rewind_tokens = DEFAULT_REWIND_TOKENS;
+    const saker_tokenizer *tokenizer = NULL;
+    if (!made.options.ids_only)
+        SK_TRY(saker_model_tokenizer(model, &tokenizer, error));
+    SK_TRY(sk_decoder_create(&made.options, tokenizer, info.vocabulary,
+                             (saker_token_span){prompt, count}, &made.decoder, error));
+    *generator = malloc(sizeof made);
+    if (!*generator) {
+        sk_decoder_free(made.decoder);
+        return sk_fail_memory(error);
+    }
+    **generator = made;
+    return SAKER_OK;
+}
+
+void sk_generator_free(sk_generator *generator) {
+    if (!generator)
+        return;
+    sk_decoder_free(generator->decoder);
+    free(generator->logits);
+    free(generator);
+}
+
+const saker_generate_options *sk_generator_options(const sk_generator *generator) {
+    return &generator->options;
+}
+
+sk_phase sk_generator_phase(const sk_generator *generator) {
+    return generator->phase;
+}
+
+static const sk_transcript *transcript_of(const sk_generator *generator) {
+    return sk_decoder_state(generator->decoder).transcript;
+}
+
+saker_token_span sk_generator_reusable(const sk_generator *generator) {
+    const sk_transcript *transcript = transcript_of(generator);
+    size_t known =
+        generator->phase == SK_PHASE_PREFILL ? transcript->prompt_count : transcript->tokens.count;
+    size_t awaited = sk_decoder_awaited(generator->decoder, 0);
+    return (saker_token_span){transcript->tokens.items, SK_MIN(known - 1, awaited)};
+}
+
+void sk_generator_attach(sk_generator *generator, saker_sequence *sequence) {
+    if (!generator->sequence)
+        generator->phase_start = sk_seconds();
+    generator->sequence = sequence;
+    generator->agreed = 0;
+}
+
+/* The leading tokens whose rows will never run again. */
+static size_t lasting_count(const sk_generator *generator) {
+    sk_decoded state = sk_decoder_state(generator->decoder);
+    return state.transcript->prompt_count + state.final_count - 1;
+}
+
+static bool always(void *user) {
+    (void)user;
+    return true;
+}
+
+/* Rewinds the sequence to what can be reused, or further if the state there was released. The
+ * replay is cancelled, since those rows belong in a plan. */
+static saker_status rewind_sequence(sk_generator *generator, saker_error *error) {
+    saker_token_span reusable = sk_generator_reusable(generator);
+    const saker_token *held = saker_sequence_tokens(generator->sequence);
+    size_t length = saker_sequence_length(generator->sequence);
+    size_t most = SK_MIN(reusable.count, length), common = SK_MIN(generator->agreed, most);
+    while (common < most && held[common] == reusable.tokens[common])
+        common++;
+    generator->agreed = SK_MIN(common, lasting_count(generator));
+    if (common == length)
+        return SAKER_OK;
+    saker_step_options options = {.size = sizeof options, .cancel = always};
+    saker_status status = saker_sequence_rewind(generator->sequence, common, &options, error);
+    return status == SAKER_ERROR_CANCELLED ? SAKER_OK : status;
+}
+
+/* Where the rows from `start` on must end, and how many of them want logits. The prompt runs even
+ * if none is awaited, so that the sequence holds it. */
+static size_t find_end(const sk_generator *generator, size_t start, size_t budget,
+                       size_t *logit_rows) {
+    size_t end = transcript_of(generator)->prompt_count;
+    *logit_rows = 0;
+    for (size_t index = start;
+         (index = sk_decoder_awaited(generator->decoder, index)) != SK_AWAITS_NOTHING; index++) {
+        if (index - start >= budget)
+            return start + budget;
+        if (++*logit_rows == MAX_LOGIT_ROWS)
+            return index + 1;
+        end = SK_MAX(end, index + 1);
+    }
+    return start + SK_MIN(end - start, budget);
+}
+
+saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t budget,
+                               size_t *count, saker_error *error) {
+    *count = 0;
+    SK_TRY(rewind_sequence(generator, error));
+    size_t start = saker_sequence_length(generator->sequence), logit_rows;
+    size_t end = find_end(generator, start, budget, &logit_rows);
+    if (!SK_RESERVE(generator->logits, generator->logit_capacity,
+                    logit_rows * generator->vocabulary))
+        return sk_fail_memory(error);
+
+    const saker_token *tokens = transcript_of(generator)->tokens.items;
+    for (size_t index = start, used = 0; index < end; index++) {
+        saker_row *row = &rows[(*count)++];
+        *row = (saker_row){.sequence = generator->sequence, .token = tokens[index]};
+        if (sk_decoder_awaited(generator->decoder, index) == index)
+            row->logits = generator->logits + used++ * generator->vocabulary;
+    }
+    generator->planned_start = start;
+    generator->planned_end = end;
+    if (generator->phase == SK_PHASE_PREFILL)
+        generator->figures.reused_tokens = start - SK_MIN(start, generator->computed);
+    return SAKER_OK;
+}
+
+static void enter_phase(sk_generator *generator, sk_phase phase) {
+    double now = sk_seconds(), spent = generator->sequence ? now - generator->phase_start : 0;
+    if (generator->phase == SK_PHASE_PREFILL)
+        generator->figures.prefill_seconds = spent;
+    else
+        generator->figures.decode_seconds = spent;
+    generator->phase = phase;
+    generator->phase_start = now;
+}
+
+static void send_score(const sk_generator *generator, const sk_scores *scores, size_t index,
+                       bool in_prompt) {
+    if (!generator->options.on_logprob || !scores)
+        return;
+    saker_logprob logprob = sk_scores_get(scores, index);
+    generator->options.on_logprob(generator->options.user, &logprob, in_prompt);
+}
+
+/* Hands over the text that the tokens sent have made certain. Returns true if the caller cancels.
+ */
+static bool send_text(sk_generator *generator, saker_token token) {
+    sk_bytes text = sk_transcript_text(transcript_of(generator), generator->sent_tokens);
+    size_t start = generator->sent_bytes;
+    generator->sent_bytes = text.size;
+    const saker_generate_options *options = &generator->options;
+    return options->on_token && (token >= 0 || text.size > start) &&
+           options->on_token(options->user, token, text.data + start, text.size - start);
+}
+
+/* Returns true if the caller cancels. */
+static bool stream(sk_generator *generator) {
+    sk_decoded state = sk_decoder_state(generator->decoder);
+    while (state.prompt_scores && generator->sent_prompt_scores < state.prompt_scores->count)
+        send_score(generator, state.prompt_scores, generator->sent_prompt_scores++, true);
+    while (generator->phase == SK_PHASE_DECODE && generator->sent_tokens < state.final_count) {
+        size_t position = generator->sent_tokens++;
+        send_score(generator, state.reply_scores, position, false);
+        if (send_text(generator, sk_transcript_reply(state.transcript).tokens[position]))
+            return true;
+    }
+    return false;
+}
+
+static void finish(sk_generator *generator) {
+    send_text(generator, -1);
+    enter_phase(generator, SK_PHASE_FINISHED);
+}
+
+static void raise_floor(const sk_generator *generator) {
+    size_t length = generator->planned_end, kept = (size_t)generator->options.rewind_tokens;
+    if (length > kept)
+        saker_sequence_set_floor(generator->sequence,
+                                 SK_MIN(length - kept, lasting_count(generator)));
+}
+
+saker_status sk_generator_advance(sk_generator *generator, saker_error *error) {
+    if (generator->phase == SK_PHASE_DECODE)
+        generator->figures.steps++;
+    else if (generator->planned_end < transcript_of(generator)->prompt_count)
+        generator->computed += generator->planned_end - generator->planned_start;
+    else
+        enter_phase(generator, SK_PHASE_DECODE);
+
+    for (size_t index = generator->planned_start, used = 0; index < generator->planned_end; index++)
+        if (sk_decoder_awaited(generator->decoder, 0) == index)
+            SK_TRY(sk_decoder_feed(generator->decoder,
+                                   generator->logits + used++ * generator->vocabulary, error));
+    raise_floor(generator);
+    if (stream(generator))
+        return sk_generator_cancel(generator, error);
+    if (generator->phase == SK_PHASE_DECODE &&
+        sk_decoder_awaited(generator->decoder, 0) == SK_AWAITS_NOTHING)
+        finish(generator);
+    return SAKER_OK;
+}
+
+saker_status sk_generator_cancel(sk_generator *generator, saker_error *error) {
+    if (generator->phase == SK_PHASE_FINISHED)
+        return SAKER_OK;
+    SK_TRY(sk_decoder_cancel(generator->decoder, generator->sent_tokens, error));
+    finish(generator);
+    return SAKER_OK;
+}
+
+saker_status sk_generator_result(const sk_generator *generator, saker_generation *generation,
+                                 saker_error *error) {
+    return sk_generation_write(sk_decoder_state(generator->decoder), generator->figures, generation,
+                               error);
+}
