@@ -19,7 +19,7 @@ typedef enum chat_thinking {
 } chat_thinking;
 
 /* Everything is borrowed, and must live as long as the exchange: see http_parse. The body's
- * chat_template_kwargs, expert and no_repeat fields are honoured in every format. */
+ * chat_template_kwargs and continue_final_message are honoured in every format. */
 typedef struct chat_request {
     json_object *messages; /* in OpenAI's form; a last one from the assistant is continued */
     json_object *tools;    /* in OpenAI's form, or NULL */
@@ -27,6 +27,7 @@ typedef struct chat_request {
     const char *tool_name; /* with CHAT_TOOLS_NAMED */
     bool single_call;      /* at most one call in a reply */
     chat_thinking thinking;
+    const char *reasoning_effort; /* for the templates that read it; or NULL */
 
     json_object *schema;      /* the content must match it; or NULL */
     bool json_object;         /* without a schema: the content must be a JSON object */

@@ -10,6 +10,7 @@
 #define FAULT_CONTEXT_LENGTH "context_length_exceeded"
 
 enum { FAULT_PATH_SIZE = 96 };
+enum { FAULT_CLIENT_LEFT = 499 }; /* the status that logs give such a request */
 
 /* Starts as {0}. The first fault stays and later ones are dropped, so that a run of calls needs
  * one check at its end. */

@@ -17,7 +17,7 @@ typedef struct http_route {
     const char *path;   /* one that ends with '*' matches whatever starts with the rest */
     /* Responds once, or leaves a fault, which then is the response. */
     void (*handle)(http_exchange *exchange);
-    http_fault_writer *write_fault;
+    http_fault_writer *write_fault; /* NULL: in OpenAI's shape */
     bool needs_no_key;
 } http_route;
 

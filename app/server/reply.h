@@ -20,10 +20,7 @@ typedef struct reply_call {
     server_text arguments; /* JSON; cut short if the choice ends with REPLY_LENGTH */
 } reply_call;
 
-typedef struct reply_candidate {
-    saker_token token;
-    float logprob;
-} reply_candidate;
+typedef saker_alternative reply_candidate; /* a token and its logprob */
 
 typedef struct reply_logprob {
     reply_candidate chosen;

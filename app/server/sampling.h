@@ -11,6 +11,7 @@ typedef struct server_sampling {
     size_t choices;                 /* replies to each prompt */
     bool logprobs;
     int32_t top_logprobs;
+    bool ban_tools;
 } server_sampling;
 
 /* Reads temperature (1), top_p, top_k, min_p, seed (random), the penalties, logit_bias and the
@@ -20,5 +21,11 @@ server_sampling sampling_read(http_exchange *exchange);
 
 /* Reads a string, or a list of them, as the stop strings. */
 void sampling_read_stop(http_exchange *exchange, server_field stop, server_sampling *sampling);
+
+/* Makes the format of replies to `prompt`, which lives as long as the exchange, and adds to
+ * `sampling` what enforces it. A fault is said to be in `field`, which may be NULL. */
+const saker_reply_format *sampling_enforce(http_exchange *exchange, server_sampling *sampling,
+                                           const saker_prompt *prompt, saker_reply_options options,
+                                           const char *field);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef SERVER_TEXT_H
 #define SERVER_TEXT_H
 
+#include <stdarg.h>
+
 #include "server/fault.h"
 
 /* Starts as {0}. A failed allocation sets `failed` and turns later writes into nothing. */
@@ -13,6 +15,7 @@ typedef struct server_text {
 
 void text_append(server_text *text, const void *data, size_t length);
 void text_printf(server_text *text, const char *format, ...) SERVER_PRINTF(2);
+void text_vprintf(server_text *text, const char *format, va_list arguments);
 void text_free(server_text *text);
 
 /* Writes a piece of JSON from a pattern, in which ' stands for ". A comma is put first if the

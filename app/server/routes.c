@@ -1,0 +1,31 @@
+#include "server/routes.h"
+
+#include <string.h>
+
+#include "server/openai/openai.h"
+#include "server/status.h"
+#include "server/tokenize.h"
+
+static const http_route routes[] = {
+    {"GET", "/", status_root, .needs_no_key = true},
+    {"GET", "/health", status_health, status_write_ill_health, .needs_no_key = true},
+    {"GET", "/metrics", .handle = status_metrics},
+    {"GET", "/v1/models", .handle = openai_list_models},
+    {"GET", "/v1/models/*", .handle = openai_show_model},
+    {"POST", "/v1/chat/completions", .handle = openai_chat},
+    {"POST", "/v1/completions", .handle = openai_complete},
+    {"POST", "/tokenize", .handle = tokenize_handle},
+};
+
+const http_route *routes_find(const char *path) {
+    for (size_t i = 0; i < sizeof routes / sizeof *routes; i++) {
+        size_t length = strcspn(routes[i].path, "*");
+        if (strncmp(path, routes[i].path, length) == 0 && (routes[i].path[length] || !path[length]))
+            return &routes[i];
+    }
+    return NULL;
+}
+
+http_fault_writer *routes_fault_writer(const http_route *route) {
+    return route && route->write_fault ? route->write_fault : openai_write_fault;
+}

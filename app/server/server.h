@@ -1,0 +1,45 @@
+/* The HTTP server, as the program sees it. */
+#ifndef SERVER_SERVER_H
+#define SERVER_SERVER_H
+
+#include "saker/saker.h"
+
+typedef struct server server;
+
+typedef struct server_names {
+    const char *const *items; /* [count] */
+    size_t count;
+} server_names;
+
+/* What these point to must outlive the server. */
+typedef struct server_options {
+    const char *host;
+    int port;            /* 0: any that is free */
+    const char *api_key; /* NULL: none is asked for */
+    server_names hosts;  /* allowed besides this machine's own; "*" is any */
+    server_names origins;
+    double timeout; /* seconds for a slow client, and for the replies under way at the end */
+    void (*log)(const char *line); /* called by one thread at a time */
+} server_options;
+
+/* Starts listening. Until server_serve, every request gets a 503. */
+saker_status server_open(const server_options *options, server **opened, saker_error *error);
+
+/* Such as "http://127.0.0.1:8777". */
+const char *server_url(const server *self);
+bool server_is_loopback(const server *self);
+
+/* Adds a line to the log, which once the server is ready other threads write to as well. */
+void server_log(server *self, const char *line);
+
+/* Warms `model` up and starts answering with it, under `name`. Both must outlive the server.
+ * `limits` receives those in force. */
+saker_status server_serve(server *self, saker_model *model, const char *name,
+                          const saker_scheduler_options *options, saker_scheduler_info *limits,
+                          saker_error *error);
+
+/* Refuses new requests, lets those under way finish within the timeout, saves the cached state and
+ * frees the server. */
+void server_close(server *self);
+
+#endif

@@ -1,0 +1,42 @@
+#include "server/service.h"
+
+#include <time.h>
+
+/* Pages the weights in and wakes the threads, so that the first request is as fast as others.
+ * It bypasses the scheduler, whose cache and counters are for requests. */
+static saker_status warm_up(saker_model *model, saker_error *error) {
+    saker_generate_options options = {.size = sizeof options, .max_tokens = 1, .ids_only = true};
+    saker_generation generation = {.size = sizeof generation};
+    saker_sequence *sequence = NULL;
+    saker_status status = saker_sequence_create(model, NULL, &sequence, error);
+    if (status == SAKER_OK)
+        status = saker_generate(sequence, &(saker_token){0}, 1, &options, &generation, error);
+    saker_generation_clear(&generation);
+    saker_sequence_free(sequence);
+    return status;
+}
+
+saker_status service_start(server_service *service, saker_model *model, const char *name,
+                           const saker_scheduler_options *options, saker_error *error) {
+    saker_status status = saker_model_tokenizer(model, &service->tokenizer, error);
+    if (status == SAKER_OK)
+        status = warm_up(model, error);
+    if (status == SAKER_OK)
+        status = saker_scheduler_create(model, options, &service->scheduler, error);
+    if (status != SAKER_OK)
+        return status;
+
+    saker_model_info shape = {.size = sizeof shape};
+    saker_scheduler_info limits = {.size = sizeof limits};
+    service->tokenizer_info.size = sizeof service->tokenizer_info;
+    saker_model_describe(model, &shape);
+    saker_scheduler_describe(service->scheduler, &limits);
+    saker_tokenizer_describe(service->tokenizer, &service->tokenizer_info);
+    service->name = name;
+    service->created = time(NULL);
+    service->vocabulary = shape.vocabulary;
+    service->max_context = (size_t)limits.max_context;
+    service->max_replies = (size_t)limits.max_running + (size_t)limits.max_waiting;
+    service->phase = SERVICE_LIVE;
+    return SAKER_OK;
+}

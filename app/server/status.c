@@ -1,0 +1,80 @@
+#include "server/status.h"
+
+#include <inttypes.h>
+
+#include "server/service.h"
+
+void status_root(http_exchange *exchange) {
+    server_text out = {0};
+    text_json(&out, "{'service':'saker','status':'live','model':%s,'version':%s}",
+              http_service(exchange)->name, saker_version());
+    http_respond_json(exchange, &out);
+}
+
+void status_health(http_exchange *exchange) {
+    server_text out = {0};
+    text_json(&out, "{'ok':true,'status':'live'}");
+    http_respond_json(exchange, &out);
+}
+
+void status_write_ill_health(const server_fault *fault, server_text *out) {
+    text_json(out, "{'ok':false,'status':%s,'message':%s}", fault->code ? fault->code : "refused",
+              fault->message);
+}
+
+static void write_heading(server_text *out, const char *type, const char *name, const char *help) {
+    text_printf(out, "# HELP saker_%s %s\n# TYPE saker_%s %s\n", name, help, name, type);
+}
+
+static void write_metric(server_text *out, const char *type, const char *name, uint64_t value,
+                         const char *help) {
+    write_heading(out, type, name, help);
+    text_printf(out, "saker_%s %" PRIu64 "\n", name, value);
+}
+
+static void write_gauges(server_text *out, const server_service *service,
+                         const saker_scheduler_info *info) {
+    const char *type = "gauge";
+    write_metric(out, type, "connections", service->connections.count, "Open connections.");
+    write_metric(out, type, "replies_running", info->running, "Replies that share the steps.");
+    write_metric(out, type, "replies_waiting", info->waiting, "Replies in the queue.");
+    write_metric(out, type, "cache_memory_bytes", info->memory_used, "State in memory.");
+    write_metric(out, type, "cache_memory_limit_bytes", info->memory_bytes, "Its budget.");
+    write_metric(out, type, "cache_disk_bytes", info->disk_used, "State in the state folder.");
+    write_metric(out, type, "cache_disk_limit_bytes", info->disk_bytes, "Its budget.");
+}
+
+static void write_counters(server_text *out, const saker_scheduler_info *info) {
+    const char *type = "counter";
+    write_metric(out, type, "replies_total", info->requests, "Replies that have ended.");
+    write_metric(out, type, "prompt_tokens_total", info->prompt_tokens, "Their prompts' tokens.");
+    write_metric(out, type, "cached_tokens_total", info->reused_tokens,
+                 "Prompt tokens that were not computed again.");
+    write_metric(out, type, "generated_tokens_total", info->generated_tokens, "Tokens of replies.");
+    write_metric(out, type, "steps_total", info->steps, "Steps through the model.");
+    write_metric(out, type, "computed_tokens_total", info->computed_tokens, "Rows of those steps.");
+    write_metric(out, type, "restored_tokens_total", info->restored_tokens,
+                 "Tokens read from the state folder.");
+    write_metric(out, type, "evicted_tokens_total", info->evicted_tokens,
+                 "Tokens dropped from memory to make room.");
+    write_metric(out, type, "preemptions_total", info->preemptions,
+                 "Times that a reply gave up its memory, to go on later.");
+}
+
+void status_metrics(http_exchange *exchange) {
+    const server_service *service = http_service(exchange);
+    saker_scheduler_info info = {.size = sizeof info};
+    saker_scheduler_describe(service->scheduler, &info);
+    server_text out = {0};
+    write_gauges(&out, service, &info);
+    write_counters(&out, &info);
+    write_heading(&out, "counter", "responses_total", "HTTP responses.");
+    for (const int *digit = (const int[]){2, 4, 5, 0}; *digit; digit++)
+        text_printf(&out, "saker_responses_total{status=\"%dxx\"} %zu\n", *digit,
+                    (size_t)service->responses[*digit]);
+    if (out.failed)
+        fault_set_memory(http_fault(exchange));
+    else
+        http_respond(exchange, "text/plain; version=0.0.4; charset=utf-8", out.data, out.length);
+    text_free(&out);
+}
