@@ -59,6 +59,19 @@ SAKER_API saker_status saker_sequence_rewind(saker_sequence *sequence, size_t le
  * floor is what bounds the memory of a sequence with a window. */
 SAKER_API void saker_sequence_set_floor(saker_sequence *sequence, size_t floor);
 
+/* Keeps the sequence in `folder`, which is made if need be, in place of the one that this model
+ * saved there before. Only what that one lacks is written. The first call of this or of
+ * saker_sequence_load reads all of the model's weights, to know them again. */
+SAKER_API saker_status saker_sequence_save(const saker_sequence *sequence, const char *folder,
+                                           saker_error *error);
+
+/* Fills an empty sequence with what was saved from one with the same weights, cache and window.
+ * The status is SAKER_ERROR_UNSUPPORTED if the folder holds only other state, SAKER_ERROR_FORMAT
+ * if it is damaged, and SAKER_ERROR_IO if there is none. Whatever the status, the sequence can be
+ * used, and holds the part that was sound. */
+SAKER_API saker_status saker_sequence_load(saker_sequence *sequence, const char *folder,
+                                           saker_error *error);
+
 /* One token of a step, and what is wanted back for it. Outputs left NULL are not computed. */
 typedef struct saker_row {
     saker_sequence *sequence;

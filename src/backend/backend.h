@@ -94,6 +94,10 @@ typedef struct sk_backend_ops {
     /* Slots are the caller's to choose, and small. `source` is a slot to copy, or SK_NO_PAGE. */
     saker_status (*page_create)(sk_kv_pool *pool, int32_t slot, int32_t source, saker_error *error);
     void (*page_destroy)(sk_kv_pool *pool, int32_t slot);
+    /* A page as [page_bytes] that any pool of the same format can take back. */
+    uint64_t (*page_format)(const sk_kv_pool *pool);
+    void (*page_export)(const sk_kv_pool *pool, int32_t slot, void *bytes);
+    void (*page_import)(sk_kv_pool *pool, int32_t slot, const void *bytes);
 
     /* Starts a step, with the rows' embeddings in SK_RESIDUAL. The batch outlives the step. */
     saker_status (*embed)(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,

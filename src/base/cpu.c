@@ -64,7 +64,7 @@ static void read_numbers(const char *folder, const char *name, long numbers[2]) 
     numbers[1] = strtol(rest, NULL, 10);
 }
 
-static int folder_quota(const char *folder) {
+static long folder_quota(const char *folder) {
     long limit[2], period[2];
     read_numbers(folder, "cpu.max", limit);
     period[0] = limit[1];
@@ -72,18 +72,26 @@ static int folder_quota(const char *folder) {
         read_numbers(folder, "cpu.cfs_quota_us", limit);
         read_numbers(folder, "cpu.cfs_period_us", period);
     }
-    return limit[0] > 0 && period[0] > 0 ? (int)SK_CEIL_DIV(limit[0], period[0]) : 0;
+    return limit[0] > 0 && period[0] > 0 ? SK_CEIL_DIV(limit[0], period[0]) : 0;
 }
 
-static int tighter(int a, int b) {
+static long folder_memory(const char *folder) {
+    long limit[2];
+    read_numbers(folder, "memory.max", limit);
+    if (limit[0] <= 0) /* cgroup version 1 */
+        read_numbers(folder, "memory.limit_in_bytes", limit);
+    return SK_MAX(limit[0], 0);
+}
+
+static long tighter(long a, long b) {
     return a && b ? SK_MIN(a, b) : a + b;
 }
 
-int sk_cpu_quota(const char *membership, const char *root) {
+static long tightest(const char *membership, const char *root, long (*limit_of)(const char *)) {
     FILE *file = fopen(membership, "re");
     if (!file)
         return 0;
-    int quota = 0;
+    long limit = 0;
     char line[PATH_MAX / 2], folder[PATH_MAX];
     while (fgets(line, sizeof line, file)) { /* "id:controllers:/path" */
         line[strcspn(line, "\n")] = '\0';
@@ -94,10 +102,23 @@ int sk_cpu_quota(const char *membership, const char *root) {
         snprintf(folder, sizeof folder, "%s/%s%s", root, controllers + 1, path);
         /* Every ancestor's limit holds too, and a container may see only the top of its path. */
         for (char *slash; (slash = strrchr(folder + strlen(root), '/')); *slash = '\0')
-            quota = tighter(quota, folder_quota(folder));
+            limit = tighter(limit, limit_of(folder));
     }
     fclose(file);
-    return quota;
+    return limit;
+}
+
+int sk_cpu_quota(const char *membership, const char *root) {
+    return (int)tightest(membership, root, folder_quota);
+}
+
+long sk_memory_quota(const char *membership, const char *root) {
+    return tightest(membership, root, folder_memory);
+}
+
+long sk_memory_size(void) {
+    return tighter(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                   sk_memory_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
 }
 
 int sk_cpu_count(void) {
@@ -106,7 +127,7 @@ int sk_cpu_count(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         count = CPU_COUNT(&allowed);
-    count = tighter(count, sk_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
+    count = (int)tighter(count, sk_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
 #endif
     return SK_MAX(count, 1);
 }

@@ -1,4 +1,4 @@
-/* What this machine's processors offer. */
+/* What this machine's processors and memory offer. */
 #ifndef SK_BASE_CPU_H
 #define SK_BASE_CPU_H
 
@@ -19,5 +19,9 @@ int sk_cpu_count(void);
 /* The processors that the cgroups in `membership` (as /proc/self/cgroup) under the mount `root`
  * allow, rounded up; 0 for no limit. */
 int sk_cpu_quota(const char *membership, const char *root);
+
+/* In bytes: the smaller of the machine's memory and the cgroups' limit, and that limit alone. */
+long sk_memory_size(void);
+long sk_memory_quota(const char *membership, const char *root);
 
 #endif

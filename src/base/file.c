@@ -269,7 +269,7 @@ saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size
 
 saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
     SK_TRY(flush(writer, error));
-    if (fsync(writer->descriptor) != 0)
+    if (!writer->expendable && fsync(writer->descriptor) != 0)
         return sk_fail_file(error, writer->path, "write");
     if (writer->unnamed) { /* linkat cannot replace a file, so it goes by the temporary name */
         char link[sizeof OWN_DESCRIPTORS + 16];

@@ -38,6 +38,7 @@ typedef struct sk_file_writer {
     char *path;
     char *temporary_path; /* beside it; locked while in use, and swept away after a kill */
     bool unnamed;         /* the file gets even its temporary name only when committed */
+    bool expendable;      /* may be set: committing does not wait for the disk */
     int descriptor;
     uint64_t size;     /* written so far */
     sk_buffer pending; /* the end of that, which the system does not have yet */

@@ -25,4 +25,18 @@ static inline uint64_t sk_hash(uint64_t seed, const void *data, size_t size) {
     return hash;
 }
 
+/* For large data: four chains run side by side. Its values are not those of sk_hash. */
+static inline uint64_t sk_checksum(uint64_t seed, const void *data, size_t size) {
+    uint64_t chains[4] = {seed, seed + 1, seed + 2, seed + 3}, words[4];
+    const char *next = data;
+    for (size_t rounds = size / sizeof words; rounds; rounds--, next += sizeof words) {
+        memcpy(words, next, sizeof words);
+        chains[0] = sk_mix(chains[0] ^ words[0]);
+        chains[1] = sk_mix(chains[1] ^ words[1]);
+        chains[2] = sk_mix(chains[2] ^ words[2]);
+        chains[3] = sk_mix(chains[3] ^ words[3]);
+    }
+    return sk_hash(sk_hash(size, chains, sizeof chains), next, size % sizeof words);
+}
+
 #endif

@@ -1,6 +1,5 @@
 #include "base/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
@@ -11,6 +10,7 @@
 #include "base/clock.h"
 
 enum { CACHE_LINE = 64, SPINS_BEFORE_YIELD = 256 };
+enum { STACK_BYTES = 8 << 20 }; /* a main thread's; some systems give other threads far less */
 
 /* Longer than the pause between two steps of a reply, so that decoding never waits for a wake. */
 static const double seconds_before_sleep = 0.003;
@@ -111,6 +111,21 @@ void sk_pool_run(sk_pool *pool, size_t count, sk_task_fn *task, void *context) {
         relax(spins);
 }
 
+int sk_thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
 saker_status sk_pool_create(int threads, sk_pool **created, saker_error *error) {
     size_t bytes = sizeof(sk_pool) + (size_t)threads * sizeof(worker);
     sk_pool *pool = aligned_alloc(CACHE_LINE, bytes);
@@ -120,19 +135,12 @@ saker_status sk_pool_create(int threads, sk_pool **created, saker_error *error) 
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
 
-    /* Signals from outside belong to the program's own threads. */
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int failure = 0;
     for (pool->size = 1; pool->size < threads && !failure; pool->size += !failure) {
         worker *added = &pool->workers[pool->size];
         added->pool = pool;
-        failure = pthread_create(&added->thread, NULL, work, added);
+        failure = sk_thread_start(&added->thread, work, added);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
         sk_pool_free(pool);
         return sk_fail(error, SAKER_ERROR_MEMORY, "cannot start %d threads: %s", threads,

@@ -42,6 +42,13 @@ saker_status saker_model_tokenizer(const saker_model *model, const saker_tokeniz
     return model->tokenizer ? SAKER_OK : model->tokenizer_error.status;
 }
 
+size_t sk_model_state_bytes(const saker_model *model) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < model->network.store_count; i++)
+        bytes += model->network.stores[i]->bytes;
+    return bytes;
+}
+
 void saker_model_describe(const saker_model *model, saker_model_info *info) {
     const sk_network *network = &model->network;
     const sk_shape *shape = &network->shape;
@@ -65,9 +72,8 @@ void saker_model_describe(const saker_model *model, saker_model_info *info) {
         ours.quantized |= weight->matrix.type == SK_TYPE_PACKED;
     }
     ours.bits_per_weight = 8 * (double)ours.weight_bytes / (double)ours.parameters;
-    for (size_t i = 0; i < network->store_count; i++) {
+    for (size_t i = 0; i < network->store_count; i++)
         ours.state_bytes_per_token += network->stores[i]->bytes_per_token;
-        ours.state_bytes += network->stores[i]->bytes;
-    }
+    ours.state_bytes = sk_model_state_bytes(model);
     sk_info_write(info, &ours, sizeof ours);
 }

@@ -21,6 +21,9 @@ struct saker_model {
     size_t row_capacity;
     int32_t *row_places; /* where each of the caller's rows went in `rows` */
     size_t place_capacity;
+    uint64_t census; /* the last that counted the bytes of sequences */
+
+    _Atomic uint64_t fingerprint; /* 0 until it is first needed */
 };
 
 struct saker_sequence {
@@ -42,5 +45,23 @@ saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options
 
 /* Cuts every state of the sequence. The model's mutex must be held. */
 void sk_sequence_cut(saker_sequence *sequence, int32_t length);
+
+/* The functions below take the model's mutex themselves. */
+
+/* Rewinds to `length`, or further if the state cannot go on from there. Computes nothing. */
+void sk_sequence_shorten(saker_sequence *sequence, size_t length);
+
+/* The bytes that growing to `length` tokens would take. */
+size_t sk_sequence_growth(const saker_sequence *sequence, size_t length);
+
+/* The bytes that sequences of one model hold, with what they share counted once. */
+size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count);
+
+/* The bytes that all of the model's sequences hold. This one waits for no step. */
+size_t sk_model_state_bytes(const saker_model *model);
+
+/* A hash of all that decides what state the model computes, but for a sequence's window. The first
+ * call reads every weight. */
+saker_status sk_model_fingerprint(saker_model *model, uint64_t *fingerprint, saker_error *error);
 
 #endif

@@ -122,14 +122,18 @@ static int32_t resume_point(const saker_sequence *sequence, int32_t length) {
     return length;
 }
 
+void sk_sequence_shorten(saker_sequence *sequence, size_t length) {
+    pthread_mutex_lock(&sequence->model->mutex);
+    sk_sequence_cut(sequence, resume_point(sequence, (int32_t)length));
+    pthread_mutex_unlock(&sequence->model->mutex);
+}
+
 saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
                                    const saker_step_options *options, saker_error *error) {
     if (length > (size_t)sequence->length)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "cannot rewind %d tokens to %zu",
                        sequence->length, length);
-    pthread_mutex_lock(&sequence->model->mutex);
-    sk_sequence_cut(sequence, resume_point(sequence, (int32_t)length));
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_sequence_shorten(sequence, length);
 
     /* The tokens to replay are still in place, and appending them there moves nothing. A window's
      * worth stays cheap to rewind. */
@@ -151,4 +155,36 @@ void saker_sequence_set_floor(saker_sequence *sequence, size_t floor) {
                                                sequence->timeline.states[i], &sequence->timeline,
                                                (int32_t)SK_MIN(floor, (size_t)sequence->length));
     pthread_mutex_unlock(&model->mutex);
+}
+
+size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {
+    if (length <= (size_t)sequence->length)
+        return 0;
+    saker_model *model = sequence->model;
+    size_t bytes = 0;
+    pthread_mutex_lock(&model->mutex);
+    for (size_t i = 0; i < model->network.store_count; i++) {
+        const sk_store *store = model->network.stores[i];
+        bytes += store->ops->growth(store, sequence->timeline.states[i], sequence->length,
+                                    (int32_t)length);
+    }
+    pthread_mutex_unlock(&model->mutex);
+    return bytes;
+}
+
+size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count) {
+    if (count == 0)
+        return 0;
+    saker_model *model = sequences[0]->model;
+    size_t bytes = 0;
+    pthread_mutex_lock(&model->mutex);
+    model->census++;
+    for (size_t i = 0; i < model->network.store_count; i++) {
+        sk_store *store = model->network.stores[i];
+        for (size_t j = 0; j < count; j++)
+            bytes +=
+                store->ops->count_bytes(store, sequences[j]->timeline.states[i], model->census);
+    }
+    pthread_mutex_unlock(&model->mutex);
+    return bytes;
 }

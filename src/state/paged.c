@@ -1,19 +1,19 @@
 /* The bookkeeping of paged keys and values. The pages themselves are the back end's. */
 #include <stdlib.h>
 
-#include "base/buffer.h"
-#include "base/number.h"
 #include "state/store.h"
 
 typedef struct slot_use {
     size_t references;
     int32_t next_free; /* while there are none */
+    uint64_t census;   /* the last that counted it */
 } slot_use;
 
 typedef struct paged_store {
     sk_store store;
     const sk_backend_ops *backend;
     sk_kv_pool *pool;
+    size_t page_bytes;
     slot_use *slots; /* [slot_count] */
     size_t slot_count, slot_capacity;
     int32_t first_free;
@@ -24,14 +24,14 @@ static saker_status take_page(paged_store *paged, int32_t source, int32_t *slot,
     if (paged->first_free == SK_NO_PAGE) {
         if (!SK_RESERVE(paged->slots, paged->slot_capacity, paged->slot_count + 1))
             return sk_fail_memory(error);
-        paged->slots[paged->slot_count] = (slot_use){0, SK_NO_PAGE};
+        paged->slots[paged->slot_count] = (slot_use){.next_free = SK_NO_PAGE};
         paged->first_free = (int32_t)paged->slot_count++;
     }
     SK_TRY(paged->backend->page_create(paged->pool, paged->first_free, source, error));
     *slot = paged->first_free;
     paged->first_free = paged->slots[*slot].next_free;
     paged->slots[*slot].references = 1;
-    paged->store.bytes += paged->backend->page_bytes(paged->pool);
+    paged->store.bytes += paged->page_bytes;
     return SAKER_OK;
 }
 
@@ -40,13 +40,9 @@ static void drop_page(paged_store *paged, int32_t *slot) {
         paged->backend->page_destroy(paged->pool, *slot);
         paged->slots[*slot].next_free = paged->first_free;
         paged->first_free = *slot;
-        paged->store.bytes -= paged->backend->page_bytes(paged->pool);
+        paged->store.bytes -= paged->page_bytes;
     }
     *slot = SK_NO_PAGE;
-}
-
-static size_t pages_for(int32_t length) {
-    return SK_CEIL_DIV((size_t)length, SK_PAGE_TOKENS);
 }
 
 static saker_status open_table(sk_store *store, const void *source, void **state,
@@ -69,7 +65,7 @@ static saker_status open_table(sk_store *store, const void *source, void **state
 
 static void cut(sk_store *store, void *state, int32_t length) {
     sk_page_table *table = state;
-    while (table->count > pages_for(length))
+    while (table->count > sk_page_count(length))
         drop_page((paged_store *)store, &table->slots[--table->count]);
 }
 
@@ -79,21 +75,24 @@ static void close_table(sk_store *store, void *state) {
     free(state);
 }
 
+static bool ends_in_shared_page(const paged_store *paged, const sk_page_table *table,
+                                int32_t length) {
+    return length % SK_PAGE_TOKENS && paged->slots[table->slots[table->count - 1]].references > 1;
+}
+
 static saker_status extend(sk_store *store, void *state, int32_t length, int32_t new_length,
                            saker_error *error) {
     paged_store *paged = (paged_store *)store;
     sk_page_table *table = state;
-    if (!SK_RESERVE(table->slots, table->capacity, pages_for(new_length)))
+    if (!SK_RESERVE(table->slots, table->capacity, sk_page_count(new_length)))
         return sk_fail_memory(error);
-    if (length % SK_PAGE_TOKENS) {
+    if (ends_in_shared_page(paged, table, length)) {
         int32_t *last = &table->slots[table->count - 1], copy;
-        if (paged->slots[*last].references > 1) {
-            SK_TRY(take_page(paged, *last, &copy, error));
-            drop_page(paged, last);
-            *last = copy;
-        }
+        SK_TRY(take_page(paged, *last, &copy, error));
+        drop_page(paged, last);
+        *last = copy;
     }
-    for (; table->count < pages_for(new_length); table->count++)
+    for (; table->count < sk_page_count(new_length); table->count++)
         SK_TRY(take_page(paged, SK_NO_PAGE, &table->slots[table->count], error));
     return SAKER_OK;
 }
@@ -101,7 +100,7 @@ static saker_status extend(sk_store *store, void *state, int32_t length, int32_t
 /* Walks back until the window is whole. */
 static int32_t resume_point(const void *state, const sk_timeline *timeline, int32_t length) {
     const sk_page_table *table = state;
-    for (size_t page = pages_for(length);
+    for (size_t page = sk_page_count(length);
          page > (size_t)sk_window_start(timeline, length) / SK_PAGE_TOKENS;)
         if (table->slots[--page] == SK_NO_PAGE)
             length = (int32_t)page * SK_PAGE_TOKENS;
@@ -111,8 +110,57 @@ static int32_t resume_point(const void *state, const sk_timeline *timeline, int3
 static void release(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor) {
     sk_page_table *table = state;
     size_t page = (size_t)sk_window_start(timeline, floor) / SK_PAGE_TOKENS;
-    while (page > pages_for(timeline->sinks) && table->slots[page - 1] != SK_NO_PAGE)
+    while (page > sk_page_count(timeline->sinks) && table->slots[page - 1] != SK_NO_PAGE)
         drop_page((paged_store *)store, &table->slots[--page]);
+}
+
+static size_t growth(const sk_store *store, const void *state, int32_t length, int32_t new_length) {
+    const paged_store *paged = (const paged_store *)store;
+    size_t pages = sk_page_count(new_length) - sk_page_count(length);
+    return (pages + ends_in_shared_page(paged, state, length)) * paged->page_bytes;
+}
+
+static size_t count_bytes(sk_store *store, const void *state, uint64_t census) {
+    paged_store *paged = (paged_store *)store;
+    const sk_page_table *table = state;
+    size_t pages = 0;
+    for (size_t page = 0; page < table->count; page++) {
+        if (table->slots[page] == SK_NO_PAGE)
+            continue;
+        slot_use *use = &paged->slots[table->slots[page]];
+        pages += use->census != census;
+        use->census = census;
+    }
+    return pages * paged->page_bytes;
+}
+
+static size_t saved_size(const sk_store *store, const void *state, size_t page) {
+    const sk_page_table *table = state;
+    return table->slots[page] == SK_NO_PAGE ? 0 : ((const paged_store *)store)->page_bytes;
+}
+
+static void save(const sk_store *store, const void *state, size_t page, void *bytes) {
+    const paged_store *paged = (const paged_store *)store;
+    paged->backend->page_export(paged->pool, ((const sk_page_table *)state)->slots[page], bytes);
+}
+
+static saker_status load(sk_store *store, void *state, size_t page, sk_bytes bytes,
+                         saker_error *error) {
+    paged_store *paged = (paged_store *)store;
+    sk_page_table *table = state;
+    cut(store, state, (int32_t)(page * SK_PAGE_TOKENS));
+    if (bytes.size && bytes.size != paged->page_bytes)
+        return sk_fail(error, SAKER_ERROR_FORMAT, "a saved page has %zu bytes, not %zu", bytes.size,
+                       paged->page_bytes);
+    if (!SK_RESERVE(table->slots, table->capacity, page + 1))
+        return sk_fail_memory(error);
+    int32_t slot = SK_NO_PAGE;
+    if (bytes.size) {
+        SK_TRY(take_page(paged, SK_NO_PAGE, &slot, error));
+        paged->backend->page_import(paged->pool, slot, bytes.data);
+    }
+    table->slots[table->count++] = slot;
+    return SAKER_OK;
 }
 
 static void destroy(sk_store *store) {
@@ -130,6 +178,11 @@ static const sk_store_ops paged_ops = {
     .resume_point = resume_point,
     .cut = cut,
     .release = release,
+    .growth = growth,
+    .count_bytes = count_bytes,
+    .saved_size = saved_size,
+    .save = save,
+    .load = load,
 };
 
 saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_store **store,
@@ -141,7 +194,9 @@ saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_st
         return sk_fail_memory(error);
     }
     paged->store.ops = &paged_ops;
-    paged->store.bytes_per_token = backend->ops->page_bytes(*pool) / SK_PAGE_TOKENS;
+    paged->page_bytes = backend->ops->page_bytes(*pool);
+    paged->store.format = backend->ops->page_format(*pool);
+    paged->store.bytes_per_token = paged->page_bytes / SK_PAGE_TOKENS;
     paged->backend = backend->ops;
     paged->pool = *pool;
     paged->first_free = SK_NO_PAGE;

@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 
 #include "backend/backend.h"
+#include "base/buffer.h"
+#include "base/number.h"
 
 typedef struct sk_store sk_store;
 
@@ -27,13 +29,33 @@ typedef struct sk_store_ops {
     void (*cut)(sk_store *store, void *state, int32_t resume_point);
     /* Frees what no row at `floor` or later reads. */
     void (*release)(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor);
+
+    /* The bytes that `extend` would take. */
+    size_t (*growth)(const sk_store *store, const void *state, int32_t length, int32_t new_length);
+    /* The bytes of a state that no earlier call with this `census`, which is never 0, counted. */
+    size_t (*count_bytes)(sk_store *store, const void *state, uint64_t census);
+
+    /* State is saved a page of SK_PAGE_TOKENS positions at a time. A store may hold nothing for
+     * one, such as a page that was released or that has no snapshot. */
+    size_t (*saved_size)(const sk_store *store, const void *state, size_t page);
+    void (*save)(const sk_store *store, const void *state, size_t page, void *bytes);
+    /* Makes `page` the state's last; it must have those before it. Even a failure drops what came
+     * after those. Only `resume_point` says how much of the result can be used. */
+    saker_status (*load)(sk_store *store, void *state, size_t page, sk_bytes bytes,
+                         saker_error *error);
 } sk_store_ops;
 
 struct sk_store {
     const sk_store_ops *ops;
+    uint64_t format; /* differs between stores that cannot load what the other saved */
     size_t bytes_per_token;
     atomic_size_t bytes; /* in use; may be read at any time */
 };
+
+/* How many pages `length` positions touch. */
+static inline size_t sk_page_count(size_t length) {
+    return SK_CEIL_DIV(length, SK_PAGE_TOKENS);
+}
 
 /* Keys and values in shared, copy-on-write pages. A state is an sk_page_table. The store owns
  * `*pool`. */

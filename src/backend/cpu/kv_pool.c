@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "kernel/scalar.h"
 
 saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **created,
@@ -53,6 +54,19 @@ void sk_kv_page_destroy(sk_kv_pool *pool, int32_t slot) {
     sk_pages_free(&pool->spare);
     pool->spare = pool->pages[slot];
     pool->pages[slot] = (sk_pages){0};
+}
+
+uint64_t sk_kv_page_format(const sk_kv_pool *pool) {
+    uint64_t facts[] = {SK_KV_LAYOUT_VERSION, sk_type_size(pool->type), pool->page_bytes};
+    return sk_hash(0, facts, sizeof facts);
+}
+
+void sk_kv_page_export(const sk_kv_pool *pool, int32_t slot, void *bytes) {
+    memcpy(bytes, pool->pages[slot].data, pool->page_bytes);
+}
+
+void sk_kv_page_import(sk_kv_pool *pool, int32_t slot, const void *bytes) {
+    memcpy(pool->pages[slot].data, bytes, pool->page_bytes);
 }
 
 /* Converts a head to the pool's type, and returns its scale if that is 8 bits. */

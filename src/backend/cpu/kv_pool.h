@@ -9,6 +9,9 @@
 
 #include "backend/cpu/internal.h"
 
+/* Saved state holds pages as they are. Raise this with any change to the layout above. */
+enum { SK_KV_LAYOUT_VERSION = 1 };
+
 struct sk_kv_pool {
     sk_kv_shape shape;
     sk_type type;       /* F32, F16 or I8 */
@@ -26,6 +29,9 @@ void sk_kv_pool_destroy(sk_kv_pool *pool);
 size_t sk_kv_page_bytes(const sk_kv_pool *pool);
 saker_status sk_kv_page_create(sk_kv_pool *pool, int32_t slot, int32_t source, saker_error *error);
 void sk_kv_page_destroy(sk_kv_pool *pool, int32_t slot);
+uint64_t sk_kv_page_format(const sk_kv_pool *pool);
+void sk_kv_page_export(const sk_kv_pool *pool, int32_t slot, void *bytes);
+void sk_kv_page_import(sk_kv_pool *pool, int32_t slot, const void *bytes);
 
 static inline char *sk_kv_tile(const sk_kv_pool *pool, int32_t slot, size_t layer, size_t head) {
     return (char *)pool->pages[slot].data + layer * pool->layer_bytes + head * pool->tile_bytes;

@@ -1,0 +1,70 @@
+/* Sequences on disk, for one model and its settings: records, and the pages that they share. A page
+ * is written before the record that names it, and removed after, so a kill at any moment leaves
+ * only whole records. One thread of one process uses an archive at a time. */
+#ifndef SK_STATE_ARCHIVE_H
+#define SK_STATE_ARCHIVE_H
+
+#include <limits.h>
+
+#include "state/prefix_tree.h"
+#include "state/record.h"
+#include "state/state_file.h"
+
+enum { SK_MAX_RECORDS = 4096 };
+
+typedef struct sk_archive_options {
+    const char *path; /* the archive is the folder in it that is named after the key */
+    uint64_t key;
+    uint64_t budget; /* bytes */
+    bool keeps_one;  /* a new record replaces all others */
+    /* Told, while the archive opens, of each file or folder that it will not use. */
+    void (*on_unusable)(void *user, const saker_error *reason);
+    void *user;
+} sk_archive_options;
+
+typedef struct sk_archive {
+    sk_archive_options options; /* without the path */
+    char *folder;
+    int lock;
+    uint64_t last_serial;
+    sk_prefix_tree records; /* of sk_record */
+    sk_record *draft;       /* the record being written, or NULL */
+    uint64_t used_bytes, written_bytes;
+} sk_archive;
+
+/* Reads the records but no page. It removes damaged records and pages that no record names, and
+ * leaves whatever may be another model's or another version's. */
+saker_status sk_archive_open(const sk_archive_options *options, sk_archive **archive,
+                             saker_error *error);
+void sk_archive_close(sk_archive *archive);
+
+/* The payload is empty where the record has no file. If the page is damaged or gone, every record
+ * that names it is removed, this one too. */
+saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_t page,
+                             sk_state_file *file, saker_error *error);
+
+/* Starts a draft, with the pages that it can share with a record. */
+saker_status sk_archive_begin(sk_archive *archive, const saker_token *tokens, size_t length,
+                              saker_error *error);
+
+/* Sets a page of the draft; empty bytes leave it without a file. Other records make room for it,
+ * and if that is not enough the status is SAKER_ERROR_LIMIT. */
+saker_status sk_archive_put(sk_archive *archive, size_t page, sk_bytes bytes, saker_error *error);
+
+/* Makes a record of the draft's first `length` tokens. With 0, or on failure, it is discarded. */
+saker_status sk_archive_commit(sk_archive *archive, size_t length, saker_error *error);
+
+void sk_archive_clear(sk_archive *archive); /* removes every record */
+
+/* For archive.c and archive_open.c alone. */
+
+typedef struct sk_path {
+    char text[PATH_MAX];
+} sk_path;
+
+sk_path sk_archive_path(const sk_archive *archive, sk_state_kind kind, uint64_t serial);
+
+/* Removes records until `bytes` more fit the budget, or none is left. Returns whether they fit. */
+bool sk_archive_make_room(sk_archive *archive, uint64_t bytes);
+
+#endif

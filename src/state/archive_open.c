@@ -1,0 +1,241 @@
+/* Taking an archive's folder, and putting in order what an earlier process left there. */
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "state/archive.h"
+
+enum {
+    NAME_DIGITS = 16,
+    NAME_ROOM = 64, /* for the names below the user's folder */
+};
+
+typedef struct numbers {
+    uint64_t *items; /* [count] */
+    size_t count, capacity;
+} numbers;
+
+static bool push(numbers *list, uint64_t number) {
+    if (!SK_RESERVE(list->items, list->capacity, list->count + 1))
+        return false;
+    list->items[list->count++] = number;
+    return true;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+static void sort(numbers *list) {
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, compare_numbers);
+}
+
+static bool contains(const numbers *sorted, uint64_t number) {
+    return sorted->count &&
+           bsearch(&number, sorted->items, sorted->count, sizeof number, compare_numbers);
+}
+
+/* Lists, in order, the names that are a number of ours and then `suffix`. */
+static saker_status list_names(const char *folder, const char *suffix, numbers *names,
+                               saker_error *error) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return sk_fail_file(error, folder, "list the folder");
+    bool fits = true;
+    for (struct dirent *entry; fits && (entry = readdir(listing));)
+        if (strspn(entry->d_name, "0123456789abcdef") == NAME_DIGITS &&
+            strcmp(entry->d_name + NAME_DIGITS, suffix) == 0)
+            fits = push(names, strtoull(entry->d_name, NULL, 16));
+    closedir(listing);
+    sort(names);
+    return fits ? SAKER_OK : sk_fail_memory(error);
+}
+
+static void report(const sk_archive *archive, const saker_error *reason) {
+    if (archive->options.on_unusable)
+        archive->options.on_unusable(archive->options.user, reason);
+}
+
+static saker_status report_other_models(const sk_archive *archive, const char *path,
+                                        saker_error *error) {
+    numbers keys = {0};
+    saker_status status = list_names(path, "", &keys, error);
+    for (size_t i = 0; i < keys.count; i++) {
+        saker_error reason;
+        sk_error_set(&reason, SAKER_ERROR_UNSUPPORTED,
+                     "%s/%016" PRIx64 " was saved with another model, other settings or another "
+                     "version of Saker",
+                     path, keys.items[i]);
+        if (keys.items[i] != archive->options.key)
+            report(archive, &reason);
+    }
+    free(keys.items);
+    return status;
+}
+
+static saker_status read_record(const sk_archive *archive, const char *path, sk_record **record,
+                                saker_error *error) {
+    sk_state_file file;
+    saker_status status =
+        sk_state_file_read(path, SK_STATE_RECORD, archive->options.key, &file, error);
+    if (status == SAKER_OK)
+        status = sk_error_context(sk_record_decode(file.payload, record, error), error,
+                                  "%s is damaged", path);
+    if (status == SAKER_OK)
+        (*record)->file.bytes = file.mapping.size;
+    sk_file_unmap(&file.mapping);
+    return status;
+}
+
+static void adopt_record(sk_archive *archive, uint64_t serial) {
+    sk_path path = sk_archive_path(archive, SK_STATE_RECORD, serial);
+    sk_record *record = NULL;
+    saker_error reason;
+    saker_status status = read_record(archive, path.text, &record, &reason);
+    if (status != SAKER_OK) {
+        report(archive, &reason);
+        if (status == SAKER_ERROR_FORMAT)
+            unlink(path.text);
+        return;
+    }
+    record->file.serial = serial;
+    archive->used_bytes += record->file.bytes;
+    sk_record *needless = sk_prefix_add(&archive->records, record->tokens, record->length, record);
+    if (needless) { /* a kill came between writing a record and removing the one that it extends */
+        path = sk_archive_path(archive, SK_STATE_RECORD, needless->file.serial);
+        unlink(path.text);
+        archive->used_bytes -= needless->file.bytes;
+        free(needless);
+    }
+}
+
+static saker_status list_named_pages(const sk_archive *archive, numbers *named,
+                                     saker_error *error) {
+    for (size_t i = 0; i < archive->records.count; i++) {
+        const sk_record *record = archive->records.leaves[i].value;
+        for (size_t page = 0; page < sk_page_count(record->length); page++)
+            if (!push(named, record->pages[page].serial))
+                return sk_fail_memory(error);
+    }
+    sort(named);
+    return SAKER_OK;
+}
+
+static void remove_unless_foreign(const sk_archive *archive, const char *path) {
+    sk_state_file file;
+    if (sk_state_file_read(path, SK_STATE_PAGE, archive->options.key, &file, NULL) !=
+        SAKER_ERROR_UNSUPPORTED)
+        unlink(path);
+    sk_file_unmap(&file.mapping);
+}
+
+static void adopt_pages(sk_archive *archive, const numbers *present, const numbers *named) {
+    for (size_t i = 0; i < present->count; i++) {
+        sk_path path = sk_archive_path(archive, SK_STATE_PAGE, present->items[i]);
+        struct stat info;
+        if (!contains(named, present->items[i]))
+            remove_unless_foreign(archive, path.text);
+        else if (stat(path.text, &info) == 0)
+            archive->used_bytes += (uint64_t)info.st_size;
+    }
+}
+
+static uint64_t greatest(const numbers *sorted, uint64_t other) {
+    return sorted->count ? SK_MAX(sorted->items[sorted->count - 1], other) : other;
+}
+
+static saker_status adopt_files(sk_archive *archive, saker_error *error) {
+    numbers records = {0}, pages = {0}, named = {0};
+    saker_status status = list_names(archive->folder, ".record", &records, error);
+    if (status == SAKER_OK)
+        status = list_names(archive->folder, ".page", &pages, error);
+    for (size_t i = 0; status == SAKER_OK && i < records.count; i++)
+        adopt_record(archive, records.items[i]);
+    if (status == SAKER_OK)
+        status = list_named_pages(archive, &named, error);
+    if (status == SAKER_OK)
+        adopt_pages(archive, &pages, &named);
+    archive->last_serial = greatest(&records, greatest(&pages, greatest(&named, 0)));
+    free(records.items);
+    free(pages.items);
+    free(named.items);
+    return status;
+}
+
+static saker_status make_private_folder(const char *path, saker_error *error) {
+    if (access(path, F_OK) == 0)
+        return SAKER_OK;
+    SK_TRY(sk_file_make_folders(path, error));
+    (void)chmod(path, S_IRWXU); /* some file systems keep no modes */
+    return SAKER_OK;
+}
+
+static sk_path lock_path(const sk_archive *archive) {
+    sk_path path;
+    snprintf(path.text, sizeof path.text, "%s/lock", archive->folder);
+    return path;
+}
+
+static saker_status take_folder(sk_archive *archive, const char *path, saker_error *error) {
+    if (!path || !*path || strlen(path) >= PATH_MAX - NAME_ROOM)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "a folder for state needs 1 to %d bytes of path", PATH_MAX - NAME_ROOM - 1);
+    sk_buffer folder = {0};
+    sk_buffer_printf(&folder, "%s/%016" PRIx64, path, archive->options.key);
+    archive->folder = folder.data;
+    SK_TRY(sk_buffer_status(&folder, error));
+    SK_TRY(make_private_folder(path, error));
+    SK_TRY(make_private_folder(archive->folder, error));
+    sk_path lock = lock_path(archive);
+    SK_TRY(sk_file_try_lock(lock.text, &archive->lock, error));
+    if (archive->lock < 0)
+        return sk_fail(error, SAKER_ERROR_IO, "%s is in use by another process with this model",
+                       path);
+    (void)fchmod(archive->lock, S_IRUSR | S_IWUSR);
+    return SAKER_OK;
+}
+
+saker_status sk_archive_open(const sk_archive_options *options, sk_archive **opened,
+                             saker_error *error) {
+    *opened = NULL;
+    sk_archive *archive = malloc(sizeof *archive);
+    if (!archive)
+        return sk_fail_memory(error);
+    *archive = (sk_archive){.options = *options, .lock = -1};
+    archive->options.path = NULL;
+    saker_status status = take_folder(archive, options->path, error);
+    if (status == SAKER_OK)
+        status = adopt_files(archive, error);
+    if (status == SAKER_OK)
+        status = report_other_models(archive, options->path, error);
+    if (status != SAKER_OK) {
+        sk_archive_close(archive);
+        return status;
+    }
+    sk_archive_make_room(archive, 0);
+    *opened = archive;
+    return SAKER_OK;
+}
+
+void sk_archive_close(sk_archive *archive) {
+    if (!archive)
+        return;
+    if (archive->draft)
+        sk_archive_commit(archive, 0, NULL);
+    if (archive->lock >= 0) {
+        sk_path lock = lock_path(archive);
+        sk_file_unlock(lock.text, archive->lock);
+        rmdir(archive->folder); /* if it is empty */
+    }
+    for (size_t i = 0; i < archive->records.count; i++)
+        free(archive->records.leaves[i].value);
+    free(archive->records.leaves);
+    free(archive->folder);
+    free(archive);
+}

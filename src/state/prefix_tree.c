@@ -1,0 +1,110 @@
+#include "state/prefix_tree.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/number.h"
+
+enum { STRIDE = 64 }; /* tokens that one memcmp compares */
+
+size_t sk_common_prefix(const saker_token *a, size_t a_count, const saker_token *b,
+                        size_t b_count) {
+    size_t most = SK_MIN(a_count, b_count), length = 0;
+    while (most - length >= STRIDE && memcmp(a + length, b + length, STRIDE * sizeof *a) == 0)
+        length += STRIDE;
+    while (length < most && a[length] == b[length])
+        length++;
+    return length;
+}
+
+/* Where a list belongs among the leaves, and what it has in common with the two beside it. */
+typedef struct place {
+    size_t index, before, after;
+} place;
+
+static place locate(const sk_prefix_tree *tree, const saker_token *tokens, size_t count) {
+    place found = {0};
+    for (size_t end = tree->count; found.index < end;) {
+        size_t middle = found.index + (end - found.index) / 2;
+        const sk_leaf *leaf = &tree->leaves[middle];
+        size_t common = sk_common_prefix(leaf->tokens, leaf->length, tokens, count);
+        if (common < count && (common == leaf->length || leaf->tokens[common] < tokens[common])) {
+            found.index = middle + 1;
+            found.before = common;
+        } else {
+            end = middle;
+            found.after = common;
+        }
+    }
+    return found;
+}
+
+static sk_match best_neighbour(const sk_prefix_tree *tree, place at) {
+    if (at.before > at.after)
+        return (sk_match){&tree->leaves[at.index - 1], at.before};
+    return (sk_match){at.after ? &tree->leaves[at.index] : NULL, at.after};
+}
+
+sk_match sk_prefix_find(const sk_prefix_tree *tree, const saker_token *tokens, size_t count) {
+    return best_neighbour(tree, locate(tree, tokens, count));
+}
+
+void sk_prefix_touch(const sk_prefix_tree *tree, sk_match match) {
+    if (!match.leaf)
+        return;
+    size_t unused = match.leaf->length - match.length;
+    if (unused <= sk_prefix_own_length(tree, match.leaf) / 2)
+        match.leaf->last_use = tree->clock;
+}
+
+void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t length, void *value) {
+    tree->clock++;
+    place at = locate(tree, tokens, length);
+    sk_match match = best_neighbour(tree, at);
+    if (match.length == length) {
+        sk_prefix_touch(tree, match);
+        return value;
+    }
+    sk_leaf added = {tokens, length, at.before, tree->clock, value};
+    if (match.leaf && match.length == match.leaf->length) {
+        void *replaced = match.leaf->value;
+        added.branch = match.leaf->branch;
+        *match.leaf = added;
+        return replaced;
+    }
+    if (!SK_RESERVE(tree->leaves, tree->capacity, tree->count + 1))
+        return value;
+    sk_leaf *leaf = &tree->leaves[at.index];
+    if (at.index < tree->count)
+        leaf->branch = at.after;
+    memmove(leaf + 1, leaf, (tree->count++ - at.index) * sizeof *leaf);
+    *leaf = added;
+    return NULL;
+}
+
+void sk_prefix_remove(sk_prefix_tree *tree, sk_leaf *leaf) {
+    size_t following = --tree->count - (size_t)(leaf - tree->leaves);
+    if (following)
+        leaf[1].branch = SK_MIN(leaf[0].branch, leaf[1].branch);
+    memmove(leaf, leaf + 1, following * sizeof *leaf);
+}
+
+size_t sk_prefix_own_length(const sk_prefix_tree *tree, const sk_leaf *leaf) {
+    size_t after = leaf + 1 < tree->leaves + tree->count ? leaf[1].branch : 0;
+    return leaf->length - SK_MAX(leaf->branch, after);
+}
+
+sk_leaf *sk_prefix_victim(const sk_prefix_tree *tree) {
+    sk_leaf *victim = NULL;
+    uint64_t victim_age = 0, victim_loss = 1;
+    for (size_t i = 0; i < tree->count; i++) {
+        sk_leaf *leaf = &tree->leaves[i];
+        uint64_t age = tree->clock - leaf->last_use + 1, loss = sk_prefix_own_length(tree, leaf);
+        if (age * victim_loss > victim_age * loss) {
+            victim = leaf;
+            victim_age = age;
+            victim_loss = loss;
+        }
+    }
+    return victim;
+}

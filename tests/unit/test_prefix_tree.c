@@ -1,0 +1,97 @@
+/* The prefix tree, against a search of all its leaves. */
+#include "support.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "base/number.h"
+#include "state/prefix_tree.h"
+
+enum { LISTS = 2000, LONGEST = 150 };
+
+static saker_token lists[LISTS][LONGEST];
+
+static size_t common_length(const sk_leaf *leaf, const saker_token *tokens, size_t count) {
+    size_t length = 0;
+    while (length < SK_MIN(count, leaf->length) && leaf->tokens[length] == tokens[length])
+        length++;
+    return length;
+}
+
+static size_t longest_prefix(const sk_prefix_tree *tree, const saker_token *tokens, size_t count,
+                             const sk_leaf *except) {
+    size_t longest = 0;
+    for (size_t i = 0; i < tree->count; i++)
+        if (&tree->leaves[i] != except)
+            longest = SK_MAX(longest, common_length(&tree->leaves[i], tokens, count));
+    return longest;
+}
+
+static void check_own_lengths(const sk_prefix_tree *tree) {
+    for (size_t i = 0; i < tree->count; i++) {
+        const sk_leaf *leaf = &tree->leaves[i];
+        size_t shared = longest_prefix(tree, leaf->tokens, leaf->length, leaf);
+        assert_true(shared < leaf->length);
+        assert_int_equal(sk_prefix_own_length(tree, leaf), leaf->length - shared);
+    }
+}
+
+static void finds_the_longest_prefix_through_any_changes(void **state) {
+    (void)state;
+    sk_prefix_tree tree = {0};
+    uint64_t random = 0;
+    for (size_t i = 0; i < LISTS; i++) {
+        saker_token *list = lists[i];
+        for (size_t j = 0; j < LONGEST; j++)
+            list[j] = (random = sk_mix(random)) % 60 ? 1 : (saker_token)(random >> 32 & 2);
+        size_t count = (random >> 8) % LONGEST, longest = longest_prefix(&tree, list, count, NULL);
+        sk_match match = sk_prefix_find(&tree, list, count);
+        assert_int_equal(match.length, longest);
+        assert_int_equal(match.leaf ? common_length(match.leaf, list, count) : 0, longest);
+
+        size_t leaves = tree.count;
+        void *needless = sk_prefix_add(&tree, list, count, list);
+        assert_int_equal(needless == list, longest == count);
+        assert_int_equal(tree.count, leaves + !needless);
+        assert_int_equal(sk_prefix_find(&tree, list, count).length, count);
+        if (tree.count > 20)
+            sk_prefix_remove(&tree, sk_prefix_victim(&tree));
+        sk_leaf *victim = sk_prefix_victim(&tree);
+        if (victim)
+            victim->length -= sk_prefix_own_length(&tree, victim) / 2;
+        check_own_lengths(&tree);
+    }
+    free(tree.leaves);
+}
+
+/* How many lists of 5 tokens, of which the tree has room for 4, one of LONGEST outlives. */
+static size_t lifetime(size_t reused_length) {
+    static const saker_token long_list[LONGEST] = {-1};
+    sk_prefix_tree tree = {0};
+    sk_prefix_add(&tree, long_list, LONGEST, &tree);
+    size_t count = 0;
+    for (; count < LISTS && sk_prefix_find(&tree, long_list, LONGEST).length; count++) {
+        lists[count][0] = (saker_token)count;
+        sk_prefix_add(&tree, lists[count], 5, &tree);
+        sk_prefix_touch(&tree, sk_prefix_find(&tree, long_list, reused_length));
+        if (tree.count > 5)
+            sk_prefix_remove(&tree, sk_prefix_victim(&tree));
+    }
+    free(tree.leaves);
+    return count;
+}
+
+static void a_long_list_outlives_short_ones_but_not_for_ever(void **state) {
+    (void)state;
+    assert_in_range(lifetime(0), 140, 160);
+    assert_in_range(lifetime(10), 140, 160);
+    assert_int_equal(lifetime(LONGEST - 10), LISTS);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_the_longest_prefix_through_any_changes),
+        cmocka_unit_test(a_long_list_outlives_short_ones_but_not_for_ever),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
