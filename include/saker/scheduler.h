@@ -48,9 +48,9 @@ SAKER_API void saker_scheduler_drain(saker_scheduler *scheduler);
 SAKER_API void saker_scheduler_free(saker_scheduler *scheduler);
 
 /* Queues a reply to `prompt`, the whole list of tokens, of which the longest cached prefix is not
- * computed again. The prompt and the options are copied, but what the options point to is borrowed
- * until the request ends. `max_tokens`, also 0, is lowered to what `max_context` leaves. `cancel`
- * is polled at least once a step, also while the request waits.
+ * computed again. The prompt and the options are copied, but for the grammar, which is borrowed
+ * until the request is freed. `max_tokens`, also 0, is lowered to what `max_context` leaves.
+ * `cancel` is polled at least once a step, also while the request waits.
  *
  * `on_end`, which may be NULL, is the last callback and gets the options' `user`. Callbacks may
  * come before this call returns, but never if it fails:
@@ -66,7 +66,7 @@ SAKER_API saker_status saker_scheduler_submit(saker_scheduler *scheduler, const 
 SAKER_API void saker_request_cancel(saker_request *request);
 
 /* Waits until the request has ended and `on_end` has returned, and hands over the result as
- * saker_generate does. Call it at most once. */
+ * saker_generate does. */
 SAKER_API saker_status saker_request_wait(saker_request *request, saker_generation *generation,
                                           saker_error *error);
 

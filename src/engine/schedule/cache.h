@@ -1,0 +1,51 @@
+/* The sequences that no reply is using, in memory and in the state folder. With a folder, a
+ * sequence is saved soon after it arrives, and always before it is evicted. */
+#ifndef SK_ENGINE_SCHEDULE_CACHE_H
+#define SK_ENGINE_SCHEDULE_CACHE_H
+
+#include "engine/saved.h"
+#include "saker/scheduler.h"
+
+/* Starts as {0}. */
+typedef struct sk_prefix_cache {
+    const saker_scheduler_options *options;
+    sk_prefix_tree tree;
+    sk_archive *archive; /* NULL without a state folder */
+
+    sk_saving saving;
+    saker_sequence *saving_fork;     /* what `saving` reads; NULL between two savings */
+    const struct sk_entry *original; /* of that fork, while it is in the tree */
+    bool failing;                    /* the last saving failed, and a notice said so */
+
+    uint64_t evicted_tokens, restored_tokens;
+} sk_prefix_cache;
+
+/* Borrows the options. Close the cache even if this fails. */
+saker_status sk_prefix_cache_open(sk_prefix_cache *cache, saker_model *model,
+                                  const saker_scheduler_options *options, saker_error *error);
+void sk_prefix_cache_close(sk_prefix_cache *cache);
+
+/* Takes the sequence over. */
+void sk_prefix_cache_keep(sk_prefix_cache *cache, saker_sequence *sequence);
+
+/* The sequence in memory with the longest prefix of `span`, and that length; or NULL and 0. */
+const saker_sequence *sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span,
+                                           size_t *length);
+size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span);
+
+/* Notes that a reply starts from what the cache has of `span`. */
+void sk_prefix_cache_touch(const sk_prefix_cache *cache, saker_token_span span);
+
+/* Lengthens a prefix of `span` by a saved page. Returns false, with the sequence fit for use, once
+ * there is no more to read. */
+bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequence,
+                                  saker_token_span span);
+
+/* Writes one file. Returns false if everything was saved already. */
+bool sk_prefix_cache_save_more(sk_prefix_cache *cache);
+
+/* Lets go of the page that is least worth keeping, which frees nothing if a reply shares it.
+ * Returns false if the cache holds no memory. */
+bool sk_prefix_cache_evict(sk_prefix_cache *cache);
+
+#endif
