@@ -4,7 +4,7 @@
 #include "cli/editor.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/session.h"
+#include "cli/resume.h"
 
 #define BLOCK_MARK "\"\"\""
 
@@ -16,8 +16,20 @@
     "For several lines, paste them, end a line with \\, or put them between two\n"                 \
     "lines of " BLOCK_MARK ".\n"
 
+typedef struct chat_settings {
+    cli_session_settings session; /* first, where its own flags expect it */
+    const char *resume;
+} chat_settings;
+
+static const cli_flag chat_flags[] = {
+    {"--resume", "FILE", "go on with the conversation in this file, and save each turn there",
+     CLI_FIELD(chat_settings, resume)},
+    {0},
+};
+
 typedef struct chat {
     cli_session session;
+    cli_resume resume;
     cli_editor *editor;
     cli_text line, message;
     bool ended;
@@ -61,33 +73,44 @@ static bool is_blank(const char *text) {
 }
 
 /* Only a lone word is a command, so that a message may start with a path. */
-static bool take_command(chat *c, char *text) {
-    size_t length = 1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz?");
-    if (text[0] != '/' || !is_blank(text + length))
-        return false;
-    text[length] = '\0';
+static bool is_command(const char *text) {
+    return text[0] == '/' && is_blank(text + 1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz?"));
+}
+
+static saker_status clear(chat *c, saker_error *error) {
+    cli_session_clear(&c->session);
+    if (c->resume.path) /* the old conversation's state must leave the disk too */
+        CLI_TRY(saker_sequence_rewind(c->session.sequence, 0, NULL, error));
+    CLI_TRY(cli_resume_save(&c->resume, &c->session, error));
+    cli_note("The conversation is cleared.");
+    return SAKER_OK;
+}
+
+static saker_status obey(chat *c, char *text, saker_error *error) {
+    text[strcspn(text, " \t\n")] = '\0';
     if (strcmp(text, "/exit") == 0 || strcmp(text, "/quit") == 0) {
         c->ended = true;
     } else if (strcmp(text, "/clear") == 0) {
-        cli_session_clear(&c->session);
-        cli_note("The conversation is cleared.");
+        return clear(c, error);
     } else if (strcmp(text, "/help") == 0 || strcmp(text, "/?") == 0) {
         fputs(KEYS, stderr);
     } else {
         cli_note("There is no command %s; /help lists them.", text);
     }
-    return true;
+    return SAKER_OK;
 }
 
 static saker_status answer(chat *c, const char *text, saker_error *error) {
     CLI_TRY(cli_session_answer(&c->session, text, error));
     cli_take_ctrl_c();
+    CLI_TRY(cli_resume_save(&c->resume, &c->session, error));
     if (cli_editor_is_interactive(c->editor))
         fputc('\n', stderr);
     return SAKER_OK;
 }
 
 static saker_status converse(chat *c, saker_error *error) {
+    CLI_TRY(cli_resume_restore(&c->resume, &c->session, error));
     CLI_TRY(cli_editor_create(&c->editor, error));
     if (cli_editor_is_interactive(c->editor))
         fputs("Ctrl-C stops a reply, Ctrl-D leaves, and /help says more.\n\n", stderr);
@@ -95,8 +118,9 @@ static saker_status converse(chat *c, saker_error *error) {
         CLI_TRY(answer(c, c->session.settings->prompt, error));
     while (!c->ended) {
         CLI_TRY(read_message(c, error));
-        if (c->message.length && !is_blank(c->message.data) && !take_command(c, c->message.data))
-            CLI_TRY(answer(c, c->message.data, error));
+        char *text = c->message.data;
+        if (c->message.length && !is_blank(text))
+            CLI_TRY(is_command(text) ? obey(c, text, error) : answer(c, text, error));
     }
     return SAKER_OK;
 }
@@ -104,13 +128,17 @@ static saker_status converse(chat *c, saker_error *error) {
 static saker_status run_chat(const cli_call *call, saker_error *error) {
     CLI_TRY(cli_session_check(call, error));
     chat c = {0};
-    saker_status status = cli_session_open(&c.session, call, error);
+    chat_settings *settings = call->settings;
+    saker_status status = cli_resume_open(&c.resume, settings->resume, &settings->session, error);
+    if (status == SAKER_OK)
+        status = cli_session_open(&c.session, call, error);
     if (status == SAKER_OK)
         status = converse(&c, error);
     free(c.message.data);
     free(c.line.data);
     cli_editor_free(c.editor);
     cli_session_close(&c.session);
+    cli_resume_close(&c.resume);
     return status;
 }
 
@@ -121,9 +149,10 @@ const cli_command cli_chat_command = {
                "is a message a line, and --json prints an object a reply.\n\n" KEYS,
     .examples = "  saker chat\n"
                 "  saker chat --system 'Answer like a pirate.' --temp 0.7 --max-tokens 1000\n"
+                "  saker chat --resume falcons.json\n"
                 "  printf 'Name a falcon.\\nAnd another?\\n' | saker chat --json\n",
     .uses = CLI_USES_ALL,
-    .tables = {cli_session_flags},
-    .settings_size = sizeof(cli_session_settings),
+    .tables = {cli_session_flags, chat_flags},
+    .settings_size = sizeof(chat_settings),
     .run = run_chat,
 };
