@@ -55,8 +55,8 @@ SAKER_API saker_status saker_encode(const saker_tokenizer *tokenizer, const char
                                     saker_error *error);
 
 /* Renders and encodes a conversation, given as a JSON object with `messages` and optionally
- * `tools`, `chat_template_kwargs` and `add_generation_prompt` (true). Only the template's own
- * text yields control tokens: one that is typed in a message stays text. */
+ * `tools`, `chat_template_kwargs`, and `add_generation_prompt` (true) or `continue_final_message`.
+ * Only the template's own text yields control tokens: one that is typed in a message stays text. */
 SAKER_API saker_status saker_encode_chat(const saker_tokenizer *tokenizer, const char *json,
                                          size_t length, saker_prompt *prompt, saker_error *error);
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 
 import pytest
 from test_templates import midday, mutate, render_all  # noqa: F401 (an automatic fixture)
@@ -58,7 +59,6 @@ CONVERSATIONS = [
     [SYSTEM, QUESTION],
     [say("developer", "Be brief."), QUESTION],
     [SYSTEM, QUESTION, say("assistant", " Fine. "), say("user", "And tomorrow?")],
-    [QUESTION, say("assistant", "Fine."), SYSTEM, QUESTION],
     [QUESTION, QUESTION, say("assistant", "")],
     [say("user", "\u3000歪🦙 e\u0301 ß\r\n{{ x }} \\ \x00\u2028")],
     [QUESTION, say("assistant", "<think>\nHm.\n</think>\n\nFine."), QUESTION],
@@ -108,18 +108,33 @@ def published(data):
     return paths
 
 
-def expected_text(oracle, request, template=None):
+def reference_text(oracle, request, template):
+    continues = request.get("continue_final_message", False)
     try:
         return oracle.apply_chat_template(
             request["messages"],
             tools=request.get("tools"),
             chat_template=template,
-            add_generation_prompt=request.get("add_generation_prompt", True),
+            add_generation_prompt=request.get("add_generation_prompt", not continues),
+            continue_final_message=continues,
             tokenize=False,
             **request.get("chat_template_kwargs", {}),
         )
     except Exception:
         return None
+
+
+def expected_text(oracle, request, template=None):
+    """The reference's text, after the changes to messages that docs/templates.md lists."""
+    messages = copy.deepcopy(request["messages"])
+    for message in messages:
+        if message["role"] == "developer" and not re.search("['\"]developer['\"]", template or ""):
+            message["role"] = "system"
+    text = reference_text(oracle, request | {"messages": messages}, template)
+    if text is None:
+        messages = [message | {"content": message["content"] or ""} for message in messages]
+        text = reference_text(oracle, request | {"messages": messages}, template)
+    return text
 
 
 def as_clients_send(request):
@@ -150,6 +165,59 @@ def test_published_templates(oracle, small_model, published):
             replies = render_all(requests, small_model, path)
             for request, reply, text in zip(requests, replies, expected, strict=True):
                 assert reply.get("text") == text, (path.name, request, reply.get("error"))
+
+
+def test_null_content_beside_calls_suits_every_template(small_model, published):
+    messages = [QUESTION, say("assistant", None, tool_calls=[FIRST]), RESULTS[0]]
+    no_calls = [QUESTION, say("assistant", "Fine.", tool_calls=[]), QUESTION]
+    requests = [{"messages": m, "tools": [WEATHER]} for m in (messages, no_calls)]
+    for path in published:
+        if path.stem in ("Kimi-K2-Thinking", "google-gemma-2-2b-it"):
+            continue  # They fail on any tool call, in transformers too.
+        for reply in render_all([as_clients_send(r) for r in requests], small_model, path):
+            assert "text" in reply, (path.name, reply)
+
+
+def test_later_instructions_stay_in_place(oracle, small_model, published):
+    first, answer, last = say("user", "Aaa"), say("assistant", "Bbb"), say("user", "Ddd")
+    late, joined = say("system", "Ccc"), say("user", "Ccc\n\nDdd")
+    conversations = [
+        [first, answer, late, last],
+        [first, answer, say("developer", "Ccc"), last],
+        [first, answer, say("user", "Ccc"), say("system", "Ddd")],
+        [say("system", "Aaa"), say("developer", "Bbb"), say("system", "Ccc"), last],
+    ]
+    requests = [{"messages": messages, "tools": [WEATHER]} for messages in conversations]
+    moved = 0
+    for path in published:
+        source = path.read_text(encoding="utf-8")
+        replies = render_all(requests, small_model, path)
+        if expected_text(oracle, requests[0] | {"messages": [SYSTEM, QUESTION]}, source) is None:
+            assert "System role not supported" in replies.pop()["error"]
+        for reply in replies:
+            found = re.findall("Aaa|Bbb|Ccc|Ddd", reply.get("text", ""))
+            assert found == ["Aaa", "Bbb", "Ccc", "Ddd"], (path.name, reply.get("error"))
+        text = expected_text(oracle, requests[0], source)
+        if not re.search("Bbb.*Ccc", text or "", re.DOTALL):
+            text = expected_text(
+                oracle, requests[0] | {"messages": [first, answer, joined]}, source
+            )
+            moved += 1
+        assert replies[0]["text"] == text, path.name
+    assert 0 < moved < len(published)
+
+
+def test_a_last_message_is_continued(oracle, small_model, published):
+    endings = [say("assistant", text) for text in ("It is", "It is ", "weather", "歪\n\n")]
+    endings.append(say("assistant", "It is", reasoning_content="Hm."))
+    requests = [
+        {"messages": [QUESTION, end], "tools": [WEATHER], "continue_final_message": True}
+        for end in endings
+    ]
+    for path in published:
+        source = path.read_text(encoding="utf-8")
+        for request, reply in zip(requests, render_all(requests, small_model, path), strict=True):
+            assert reply["text"] == expected_text(oracle, request, source), path.name
 
 
 def test_typed_control_tokens_stay_text(oracle, small_model, published):

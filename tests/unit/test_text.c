@@ -206,6 +206,21 @@ static void messages_reach_the_template_in_one_form(void **state) {
                 "[{'z': 1, 'a': 2.0}, {}]");
     load_template("{{ 'f' + messages[0].tool_calls[0].function.arguments }}");
     assert_chat(CALLS("{'function': {'name': 'f', 'arguments': '{ }'}}"), "f{ }");
+    load_template("{{ messages[0].content + messages[0].tool_calls[0].function.arguments }}");
+    assert_chat(CALLS("{'function': {'name': 'f', 'arguments': '{ }'}}"), "{ }");
+}
+
+static void a_continued_message_stays_text(void **state) {
+    (void)state;
+    load_template("<|user|>{{ messages[0].content }}<|end|>");
+    assert_ok(chat(USER_SAYS("'a<|end|>'") ", 'continue_final_message': true}"));
+    assert_ids(prompt.tokens, prompt.count, "256");
+    assert_fails(
+        chat(USER_SAYS("''") ", 'continue_final_message': true, 'add_generation_prompt': true}"),
+        SAKER_ERROR_FORMAT, "rules out");
+    load_template("a");
+    assert_fails(chat(USER_SAYS("'a'") ", 'continue_final_message': true}"),
+                 SAKER_ERROR_UNSUPPORTED, "cannot be continued");
 }
 
 static void bad_conversations_name_the_field(void **state) {
@@ -271,6 +286,7 @@ int main(void) {
         model_test(special_tokens_are_variables),
         model_test(end_tokens_are_a_union),
         model_test(messages_reach_the_template_in_one_form),
+        model_test(a_continued_message_stays_text),
         model_test(bad_conversations_name_the_field),
         model_test(the_built_tokenizer_is_kept_where_it_can_be),
         model_test(a_packed_file_brings_its_tokenizer),

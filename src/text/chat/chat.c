@@ -4,6 +4,7 @@
 
 #include "base/affix.h"
 #include "text/chat/conversation.h"
+#include "text/chat/turns.h"
 
 saker_status sk_attachment_parse(const sk_attachment *file, json_object **object,
                                  saker_error *error) {
@@ -46,14 +47,21 @@ static bool mentions(sk_bytes source, const char *word) {
     return memmem(source.data, source.size, word, strlen(word)) != NULL;
 }
 
+static void read_traits(sk_chat_template *target, sk_bytes source) {
+    target->has_think_tags = mentions(source, SK_THINK_START) || mentions(source, SK_THINK_END);
+    target->has_thinking =
+        target->has_think_tags || mentions(source, "thinking") || mentions(source, "reasoning_");
+    target->has_developer = mentions(source, "'developer'") || mentions(source, "\"developer\"");
+    target->call_syntax = sk_call_syntax_detect(source);
+}
+
 static void compile(sk_chat_template *target, sk_bytes source, const char *path) {
     sk_template_free(target->compiled);
     *target = (sk_chat_template){.path = path};
     if (!source.size)
         sk_error_set(&target->problem, SAKER_ERROR_FORMAT, "it is empty");
     else if (sk_template_compile(source, &target->compiled, &target->problem) == SAKER_OK)
-        target->has_thinking = mentions(source, "<think>") || mentions(source, "</think>") ||
-                               mentions(source, "thinking") || mentions(source, "reasoning_");
+        read_traits(target, source);
 }
 
 static void compile_member(sk_chat_template *target, json_object *source, const char *path) {
@@ -120,7 +128,7 @@ static saker_status copy_special_tokens(const sk_chat *chat, json_object *variab
 }
 
 static saker_status read_variables(const sk_chat *chat, sk_bytes conversation,
-                                   sk_argument_form *form, json_object *variables,
+                                   sk_message_form *form, json_object *variables,
                                    saker_error *error) {
     SK_TRY(copy_special_tokens(chat, variables, error));
     json_object *parsed;
@@ -130,41 +138,52 @@ static saker_status read_variables(const sk_chat *chat, sk_bytes conversation,
     return status;
 }
 
-static saker_status apply_template(const sk_chat *chat, json_object *variables,
-                                   sk_rendered *rendered, saker_error *error) {
-    const sk_chat_template *chosen = sk_chat_choose(chat, sk_json_get(variables, "tools"));
+saker_status sk_chat_template_check(const sk_chat_template *chosen, saker_error *error) {
     if (!chosen->path)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "the model has no chat template: use --raw for plain text, or give one "
                        "with --template");
-    saker_status status =
-        chosen->compiled ? sk_template_render(chosen->compiled, variables, rendered, error)
-                         : sk_fail(error, chosen->problem.status, "%s", chosen->problem.message);
+    if (!chosen->compiled)
+        return sk_fail(error, chosen->problem.status, "the chat template in %s: %s", chosen->path,
+                       chosen->problem.message);
+    return SAKER_OK;
+}
+
+static saker_status apply_template(const sk_chat *chat, json_object *variables, bool continues,
+                                   sk_rendered *rendered, saker_error *error) {
+    const sk_chat_template *chosen = sk_chat_choose(chat, sk_json_get(variables, "tools"));
+    SK_TRY(sk_chat_template_check(chosen, error));
+    SK_TRY(sk_fit_instructions(chosen, variables, error));
+    saker_status status = continues
+                              ? sk_render_unfinished(chosen->compiled, variables, rendered, error)
+                              : sk_template_render(chosen->compiled, variables, rendered, error);
     return sk_error_context(status, error, "the chat template in %s", chosen->path);
 }
 
 /* Sets `*applied` if the conversation was sound. */
-static saker_status render(const sk_chat *chat, sk_bytes conversation, sk_argument_form *form,
+static saker_status render(const sk_chat *chat, sk_bytes conversation, sk_message_form *form,
                            bool *applied, sk_rendered *rendered, saker_error *error) {
     json_object *variables = json_object_new_object();
     saker_status status = variables ? read_variables(chat, conversation, form, variables, error)
                                     : sk_fail_memory(error);
     *applied = status == SAKER_OK;
     if (*applied)
-        status = apply_template(chat, variables, rendered, error);
+        status = apply_template(chat, variables, form->continues, rendered, error);
     json_object_put(variables);
     return status;
 }
 
 saker_status sk_chat_render(const sk_chat *chat, sk_bytes conversation, sk_rendered *rendered,
                             saker_error *error) {
-    sk_argument_form form = {0};
+    sk_message_form form = {0};
     bool applied;
     saker_status status = render(chat, conversation, &form, &applied, rendered, error);
-    if (status != SAKER_ERROR_FORMAT || !applied || !form.found_text)
+    if (status != SAKER_ERROR_FORMAT || !applied)
         return status;
-    /* A few templates, such as DeepSeek's, add `arguments` to a string and so fail on an object. */
-    form.keep_text = true;
-    return render(chat, conversation, &form, &applied, rendered, NULL) == SAKER_OK ? SAKER_OK
-                                                                                   : status;
+    /* Some templates add `content` or `arguments` to a string, and so fail on anything else. */
+    for (form.wanted = 1; form.wanted <= SK_FORM_ALL; form.wanted++)
+        if (!(form.wanted & ~form.found) &&
+            render(chat, conversation, &form, &applied, rendered, NULL) == SAKER_OK)
+            return SAKER_OK;
+    return status;
 }

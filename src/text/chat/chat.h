@@ -3,13 +3,17 @@
 #define SK_TEXT_CHAT_CHAT_H
 
 #include "format/checkpoint.h"
+#include "text/reply/call_syntax.h"
 #include "text/template/template.h"
 
 typedef struct sk_chat_template {
-    sk_template *compiled; /* NULL if it is absent or broken */
-    const char *path;      /* for messages; NULL if it is absent */
-    saker_error problem;   /* why it is broken */
-    bool has_thinking;
+    sk_template *compiled;             /* NULL if it is absent or broken */
+    const char *path;                  /* for messages; NULL if it is absent */
+    saker_error problem;               /* why it is broken */
+    bool has_thinking;                 /* in any syntax */
+    bool has_think_tags;               /* in the syntax that we read */
+    bool has_developer;                /* it knows that role */
+    const sk_call_syntax *call_syntax; /* NULL if it has none that we know */
 } sk_chat_template;
 
 /* Starts as {0}. Immutable once open, and safe from several threads. */
@@ -25,6 +29,9 @@ void sk_chat_close(sk_chat *chat);
 
 /* The template for a conversation with or without tools. */
 const sk_chat_template *sk_chat_choose(const sk_chat *chat, bool has_tools);
+
+/* Fails if the template is absent or broken. */
+saker_status sk_chat_template_check(const sk_chat_template *chosen, saker_error *error);
 
 /* `conversation` is the JSON that saker_encode_chat takes. */
 saker_status sk_chat_render(const sk_chat *chat, sk_bytes conversation, sk_rendered *rendered,

@@ -1,0 +1,13 @@
+/* The grammar of a call's arguments, as JSON or as XML-style parameters. */
+#ifndef SK_DECODE_CALLS_ARGUMENTS_H
+#define SK_DECODE_CALLS_ARGUMENTS_H
+
+#include "decode/grammar/builder.h"
+#include "text/reply/call_syntax.h"
+#include "text/reply/tools.h"
+
+/* Failures of the builder itself stay in it. */
+saker_status sk_build_arguments(sk_builder *builder, const sk_call_syntax *syntax,
+                                const sk_tool *tool, sk_rule *arguments, saker_error *error);
+
+#endif

@@ -1,0 +1,187 @@
+#include "decode/calls/reply_grammar.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "decode/calls/arguments.h"
+#include "text/text.h"
+
+#define BLANKS " \n\t\r"
+
+enum { MAX_GAP = 4 }; /* blanks between the parts of a reply */
+
+typedef struct job {
+    sk_builder *builder;
+    const sk_tokenizer *tokenizer;
+    const sk_reply_layout *layout;
+    const char *triggers[SK_MAX_OPENINGS];
+    size_t trigger_count;
+    sk_rule blank, gap;
+} job;
+
+static sk_rule one_of(sk_builder *builder, const char *bytes) {
+    sk_rule rule = SK_NOTHING;
+    for (; *bytes; bytes++)
+        rule = SK_CHOICE(builder, rule, sk_build_bytes(builder, (sk_bytes){bytes, 1}));
+    return rule;
+}
+
+/* Any text that starts with none of the triggers, after `depth` bytes that all of those in the set
+ * `alive` start with. `character` is the schema of one. */
+static sk_rule without_start(const job *j, const sk_schema_source *character, unsigned alive,
+                             size_t depth) {
+    sk_builder *builder = j->builder;
+    char next[SK_MAX_OPENINGS][2] = {{0}};
+    const char *excluded[SK_MAX_OPENINGS + 4] = {" ", "\n", "\t", "\r"};
+    size_t count = depth ? 0 : 4;
+    sk_rule rule = SK_EMPTY;
+    for (size_t i = 0; i < j->trigger_count; i++) {
+        if (!(alive >> i & 1))
+            continue;
+        unsigned alike = 0;
+        next[i][0] = j->triggers[i][depth];
+        for (size_t k = i; k < j->trigger_count; k++)
+            alike |= (unsigned)(alive >> k & 1 && j->triggers[k][depth] == next[i][0]) << k;
+        alive &= ~alike;
+        excluded[count++] = next[i];
+        if (j->triggers[i][depth + 1])
+            rule = SK_CHOICE(builder, rule,
+                             SK_SEQUENCE(builder, sk_build_literal(builder, next[i]),
+                                         without_start(j, character, alike, depth + 1)));
+    }
+    return SK_CHOICE(builder, rule,
+                     SK_SEQUENCE(builder, sk_build_raw_string(builder, character, excluded, count),
+                                 sk_build_text_without(builder, NULL, 0)));
+}
+
+/* Content that does not begin as a call does. */
+static saker_status build_other_text(const job *j, sk_rule *text, saker_error *error) {
+    static const char schema[] = "{\"minLength\": 1, \"maxLength\": 1}";
+    sk_schema_source character = {.path = "a character"};
+    SK_TRY(sk_json_parse((sk_bytes){schema, sizeof schema - 1}, character.path, &character.schema,
+                         error));
+    *text = SK_SEQUENCE(j->builder, sk_build_repeat(j->builder, j->blank, 0, SK_UNBOUNDED),
+                        without_start(j, &character, (1u << j->trigger_count) - 1, 0));
+    json_object_put(character.schema);
+    return SAKER_OK;
+}
+
+static sk_rule build_opening(const job *j) {
+    sk_builder *builder = j->builder;
+    const sk_call_syntax *syntax = j->layout->syntax;
+    /* Only where the model chooses to call is there any need to follow it into other spellings. */
+    size_t count = j->layout->must_call ? 1 : j->trigger_count;
+    sk_rule rule = SK_NOTHING;
+    for (size_t i = 0; i < count; i++) {
+        sk_rule trigger = sk_build_marker(builder, j->triggers[i]);
+        if (!j->layout->must_call)
+            trigger = SK_CHOICE(builder, trigger, sk_build_literal(builder, j->triggers[i]));
+        rule = SK_CHOICE(builder, rule,
+                         SK_SEQUENCE(builder, trigger,
+                                     sk_build_marker(builder, syntax->openings[i].before_name)));
+    }
+    const char *lead = syntax->lead_token;
+    if (lead && sk_tokenizer_find(j->tokenizer, (sk_bytes){lead, strlen(lead)}) >= 0)
+        return SK_SEQUENCE(builder, sk_build_optional(builder, sk_build_marker(builder, lead)),
+                           rule);
+    return rule;
+}
+
+/* A tool's name and its arguments, for each tool that may be called. */
+static saker_status build_tools(const job *j, sk_rule *rule, saker_error *error) {
+    sk_builder *builder = j->builder;
+    const sk_reply_layout *layout = j->layout;
+    const sk_tool *tools = layout->only_tool ? layout->only_tool : layout->tools.items;
+    size_t count = layout->only_tool ? 1 : layout->tools.count;
+    sk_rule *choices = calloc(count, sizeof *choices);
+    if (!choices)
+        return sk_fail_memory(error);
+    sk_rule after_name = sk_build_marker(builder, layout->syntax->after_name);
+    saker_status status = SAKER_OK;
+    for (size_t i = 0; status == SAKER_OK && i < count; i++) {
+        sk_rule arguments = SK_NOTHING;
+        status = sk_build_arguments(builder, layout->syntax, &tools[i], &arguments, error);
+        choices[i] =
+            SK_SEQUENCE(builder, sk_build_literal(builder, tools[i].name), after_name, arguments);
+    }
+    *rule = sk_build_choice(builder, choices, count);
+    free(choices);
+    return status;
+}
+
+static saker_status build_calls(const job *j, sk_rule *calls, saker_error *error) {
+    sk_builder *builder = j->builder;
+    const sk_call_syntax *syntax = j->layout->syntax;
+    sk_rule tools;
+    SK_TRY(build_tools(j, &tools, error));
+    *calls = SK_SEQUENCE(builder, build_opening(j), tools,
+                         sk_build_marker(builder, syntax->arguments_end),
+                         sk_build_marker(builder, syntax->closing));
+    if (!j->layout->single_call)
+        *calls = sk_build_repeat(builder, SK_SEQUENCE(builder, *calls, j->gap), 1, SK_UNBOUNDED);
+    return SAKER_OK;
+}
+
+static saker_status build_schema(sk_builder *builder, sk_bytes text, sk_rule *rule,
+                                 saker_error *error) {
+    sk_schema_source source = {.path = "schema"};
+    SK_TRY(sk_json_parse(text, "the schema", &source.schema, error));
+    *rule = sk_build_json(builder, &source);
+    json_object_put(source.schema);
+    return SAKER_OK;
+}
+
+/* What follows the reasoning. */
+static saker_status build_answer(const job *j, sk_bytes schema, sk_rule *answer,
+                                 saker_error *error) {
+    sk_builder *builder = j->builder;
+    const sk_reply_layout *layout = j->layout;
+    sk_rule calls = SK_NOTHING, content = SK_NOTHING;
+    if (layout->may_call)
+        SK_TRY(build_calls(j, &calls, error));
+    if (schema.data)
+        SK_TRY(build_schema(builder, schema, &content, error));
+    if (schema.data || layout->must_call) {
+        bool has_markers = layout->follows_marker || layout->reasoning != SK_REASONING_NONE;
+        *answer = SK_SEQUENCE(builder, has_markers ? j->gap : SK_EMPTY,
+                              SK_CHOICE(builder, calls, layout->must_call ? SK_NOTHING : content));
+    } else if (layout->calls_come_first) {
+        SK_TRY(build_other_text(j, &content, error));
+        *answer = SK_CHOICE(builder, content, SK_SEQUENCE(builder, j->gap, calls));
+    } else {
+        *answer =
+            SK_SEQUENCE(builder, sk_build_text_without(builder, j->triggers, j->trigger_count),
+                        sk_build_optional(builder, calls));
+    }
+    return SAKER_OK;
+}
+
+static sk_rule build_reasoning(const job *j) {
+    sk_builder *builder = j->builder;
+    if (j->layout->reasoning == SK_REASONING_NONE)
+        return SK_EMPTY;
+    sk_rule rest = sk_build_text_through(builder, SK_THINK_END);
+    if (j->layout->reasoning == SK_REASONING_OPEN)
+        return rest;
+    return sk_build_optional(
+        builder, SK_SEQUENCE(builder, j->gap, sk_build_marker(builder, SK_THINK_START), rest));
+}
+
+saker_status sk_reply_grammar(const saker_tokenizer *tokenizer, const sk_reply_layout *layout,
+                              sk_bytes schema, saker_grammar **grammar, saker_error *error) {
+    job j = {.tokenizer = sk_text_tokenizer(tokenizer), .layout = layout};
+    SK_TRY(sk_builder_create(tokenizer, &j.builder, error));
+    j.blank = one_of(j.builder, BLANKS);
+    j.gap = sk_build_repeat(j.builder, j.blank, 0, MAX_GAP);
+    for (size_t i = 0; layout->may_call && i < SK_MAX_OPENINGS; i++)
+        if (layout->syntax->openings[i].trigger)
+            j.triggers[j.trigger_count++] = layout->syntax->openings[i].trigger;
+    sk_rule answer;
+    saker_status status = build_answer(&j, schema, &answer, error);
+    if (status != SAKER_OK) {
+        sk_builder_free(j.builder);
+        return status;
+    }
+    return sk_builder_finish(j.builder, SK_SEQUENCE(j.builder, build_reasoning(&j), answer),
+                             grammar, error);
+}

@@ -1,0 +1,159 @@
+#include "text/chat/turns.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "text/chat/conversation.h"
+
+static bool has_role(json_object *message, const char *role) {
+    return sk_json_is_text(sk_json_get(message, "role"), role);
+}
+
+static bool is_instruction(json_object *message) {
+    return has_role(message, "system") || has_role(message, "developer");
+}
+
+static saker_status set_role(json_object *message, const char *role, saker_error *error) {
+    SK_TRY(sk_json_put(message, "role", json_object_new_string(role), error));
+    sk_template_trust(sk_json_get(message, "role"));
+    return SAKER_OK;
+}
+
+static void append_content(sk_buffer *text, json_object *message) {
+    sk_bytes bytes = sk_json_bytes(sk_json_get(message, "content"));
+    sk_buffer_append(text, bytes.data, bytes.size);
+}
+
+/* Frees `text`. */
+static saker_status set_content(json_object *message, sk_buffer *text, saker_error *error) {
+    bool fits = !text->failed && text->size <= INT_MAX;
+    json_object *content = fits ? json_object_new_string_len(text->data, (int)text->size) : NULL;
+    sk_buffer_free(text);
+    return sk_json_put(message, "content", content, error);
+}
+
+/* Tries the template on a small conversation, with the same other variables. */
+static saker_status keeps_later_system(const sk_template *compiled, json_object *variables,
+                                       bool *keeps, saker_error *error) {
+    static const char trial[] = "{\"messages\": [{\"role\": \"user\", \"content\": \"?\"},"
+                                "{\"role\": \"assistant\", \"content\": \"1st probe\"},"
+                                "{\"role\": \"system\", \"content\": \"2nd probe\"},"
+                                "{\"role\": \"user\", \"content\": \"?\"}]}";
+    json_object *probe;
+    SK_TRY(sk_json_parse((sk_bytes){trial, sizeof trial - 1}, "a probe", &probe, error));
+    saker_status status = SAKER_OK;
+    json_object_object_foreach(variables, key, member) {
+        if (status == SAKER_OK && strcmp(key, "messages") != 0)
+            status = sk_json_share(probe, key, member, error);
+    }
+    sk_rendered rendered = {0};
+    if (status == SAKER_OK)
+        status = sk_template_render(compiled, probe, &rendered, NULL);
+    const char *first =
+        status == SAKER_OK ? memmem(rendered.text.data, rendered.text.size, "1st probe", 9) : NULL;
+    *keeps = first && strstr(first, "2nd probe");
+    sk_buffer_free(&rendered.text);
+    sk_buffer_free(&rendered.literal);
+    json_object_put(probe);
+    return status == SAKER_ERROR_MEMORY ? sk_fail_memory(error) : SAKER_OK;
+}
+
+/* The end of the messages that become one with that at `start`. Outside the conversation's start
+ * these are system messages and the user's beside them, as some templates want turns to alternate.
+ */
+static size_t end_of_group(json_object *messages, size_t start) {
+    json_object *last = json_object_array_get_idx(messages, start);
+    bool is_preamble = start == 0 && is_instruction(last);
+    for (size_t end = start + 1;; end++) {
+        json_object *next = json_object_array_get_idx(messages, end);
+        bool joins = is_instruction(next)
+                         ? is_instruction(last) || has_role(last, "user")
+                         : has_role(next, "user") && is_instruction(last) && !is_preamble;
+        if (!joins)
+            return end;
+        last = next;
+    }
+}
+
+static saker_status join_group(json_object *messages, size_t start, size_t end,
+                               saker_error *error) {
+    json_object *first = json_object_array_get_idx(messages, start);
+    if (start > 0 && is_instruction(first))
+        SK_TRY(set_role(first, "user", error));
+    if (end == start + 1)
+        return SAKER_OK;
+    sk_buffer text = {0};
+    for (size_t i = start; i < end; i++) {
+        sk_buffer_append_text(&text, i > start ? "\n\n" : "");
+        append_content(&text, json_object_array_get_idx(messages, i));
+    }
+    return set_content(first, &text, error);
+}
+
+static saker_status join_groups(json_object *messages, json_object *joined, saker_error *error) {
+    for (size_t start = 0, end; start < json_object_array_length(messages); start = end) {
+        end = end_of_group(messages, start);
+        SK_TRY(join_group(messages, start, end, error));
+        json_object *first = json_object_array_get_idx(messages, start);
+        if (json_object_array_add(joined, first) != 0)
+            return sk_fail_memory(error);
+        json_object_get(first);
+    }
+    return SAKER_OK;
+}
+
+saker_status sk_fit_instructions(const sk_chat_template *chosen, json_object *variables,
+                                 saker_error *error) {
+    json_object *messages = sk_json_get(variables, "messages");
+    bool has_later_system = false, is_kept = true;
+    for (size_t i = 0; i < json_object_array_length(messages); i++) {
+        json_object *message = json_object_array_get_idx(messages, i);
+        if (!chosen->has_developer && has_role(message, "developer"))
+            SK_TRY(set_role(message, "system", error));
+        has_later_system |= i > 0 && is_instruction(message);
+    }
+    if (has_later_system)
+        SK_TRY(keeps_later_system(chosen->compiled, variables, &is_kept, error));
+    if (is_kept)
+        return SAKER_OK;
+    json_object *joined = json_object_new_array();
+    saker_status status = joined ? join_groups(messages, joined, error) : sk_fail_memory(error);
+    if (status == SAKER_OK)
+        status = sk_json_share(variables, "messages", joined, error);
+    json_object_put(joined);
+    return status;
+}
+
+static const char *find_last(const sk_buffer *text, const char *word) {
+    size_t size = strlen(word);
+    for (size_t end = text->size; end >= size; end--)
+        if (memcmp(text->data + end - size, word, size) == 0)
+            return text->data + end - size;
+    return NULL;
+}
+
+saker_status sk_render_unfinished(const sk_template *compiled, json_object *variables,
+                                  sk_rendered *rendered, saker_error *error) {
+    /* The space after the mark shows whether the template trims the content. */
+    static const char mark[] = "END_OF_UNFINISHED_MESSAGE";
+    json_object *messages = sk_json_get(variables, "messages");
+    json_object *last = json_object_array_get_idx(messages, json_object_array_length(messages) - 1);
+    sk_buffer content = {0};
+    append_content(&content, last);
+    sk_buffer_printf(&content, "%s ", mark);
+    SK_TRY(set_content(last, &content, error));
+    SK_TRY(sk_template_render(compiled, variables, rendered, error));
+
+    const char *found = find_last(&rendered->text, mark);
+    if (!found)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "it leaves out the last message, so that cannot be continued");
+    size_t size = (size_t)(found - rendered->text.data);
+    bool trims = found[sizeof mark - 1] != ' ';
+    while (trims && size && rendered->literal.data[size - 1] &&
+           sk_is_blank(rendered->text.data[size - 1]))
+        size--;
+    sk_buffer_truncate(&rendered->text, size);
+    sk_buffer_truncate(&rendered->literal, size);
+    return SAKER_OK;
+}
