@@ -17,7 +17,7 @@ sk_path sk_archive_path(const sk_archive *archive, sk_state_kind kind, uint64_t 
 static void remove_file(sk_archive *archive, sk_state_kind kind, sk_file_ref file) {
     sk_path path = sk_archive_path(archive, kind, file.serial);
     unlink(path.text);
-    archive->used_bytes -= SK_MIN(file.bytes, archive->used_bytes);
+    archive->used_bytes -= file.bytes;
 }
 
 static saker_status write_file(sk_archive *archive, sk_state_kind kind, sk_bytes payload,
@@ -143,9 +143,12 @@ saker_status sk_archive_commit(sk_archive *archive, size_t length, saker_error *
         drop_page(archive, record, page);
     record->length = length;
 
-    bool wanted = length && sk_archive_make_room(archive, record_bytes(record));
+    bool keeps_one = archive->options.keeps_one;
+    size_t covered =
+        keeps_one ? 0 : sk_prefix_find(&archive->records, record->tokens, length).length;
+    bool wanted = length > covered && sk_archive_make_room(archive, record_bytes(record));
     saker_status status = wanted ? write_record(archive, record, error) : SAKER_OK;
-    size_t most_others = archive->options.keeps_one ? 0 : SK_MAX_RECORDS - 1;
+    size_t most_others = keeps_one ? 0 : SK_MAX_RECORDS - 1;
     while (record->file.serial && archive->records.count > most_others)
         evict(archive, sk_prefix_victim(&archive->records));
     archive->draft = NULL;

@@ -14,35 +14,35 @@ enum {
     NAME_ROOM = 64, /* for the names below the user's folder */
 };
 
-typedef struct numbers {
-    uint64_t *items; /* [count] */
+typedef struct file_list {
+    sk_file_ref *items; /* [count] */
     size_t count, capacity;
-} numbers;
+} file_list;
 
-static bool push(numbers *list, uint64_t number) {
+static bool push(file_list *list, sk_file_ref file) {
     if (!SK_RESERVE(list->items, list->capacity, list->count + 1))
         return false;
-    list->items[list->count++] = number;
+    list->items[list->count++] = file;
     return true;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+static int compare_serials(const void *a, const void *b) {
+    uint64_t left = ((const sk_file_ref *)a)->serial, right = ((const sk_file_ref *)b)->serial;
     return (left > right) - (left < right);
 }
 
-static void sort(numbers *list) {
+static void sort(file_list *list) {
     if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_numbers);
+        qsort(list->items, list->count, sizeof *list->items, compare_serials);
 }
 
-static bool contains(const numbers *sorted, uint64_t number) {
+static bool contains(const file_list *sorted, sk_file_ref file) {
     return sorted->count &&
-           bsearch(&number, sorted->items, sorted->count, sizeof number, compare_numbers);
+           bsearch(&file, sorted->items, sorted->count, sizeof file, compare_serials);
 }
 
 /* Lists, in order, the names that are a number of ours and then `suffix`. */
-static saker_status list_names(const char *folder, const char *suffix, numbers *names,
+static saker_status list_names(const char *folder, const char *suffix, file_list *names,
                                saker_error *error) {
     DIR *listing = opendir(folder);
     if (!listing)
@@ -51,7 +51,7 @@ static saker_status list_names(const char *folder, const char *suffix, numbers *
     for (struct dirent *entry; fits && (entry = readdir(listing));)
         if (strspn(entry->d_name, "0123456789abcdef") == NAME_DIGITS &&
             strcmp(entry->d_name + NAME_DIGITS, suffix) == 0)
-            fits = push(names, strtoull(entry->d_name, NULL, 16));
+            fits = push(names, (sk_file_ref){.serial = strtoull(entry->d_name, NULL, 16)});
     closedir(listing);
     sort(names);
     return fits ? SAKER_OK : sk_fail_memory(error);
@@ -64,15 +64,15 @@ static void report(const sk_archive *archive, const saker_error *reason) {
 
 static saker_status report_other_models(const sk_archive *archive, const char *path,
                                         saker_error *error) {
-    numbers keys = {0};
+    file_list keys = {0};
     saker_status status = list_names(path, "", &keys, error);
     for (size_t i = 0; i < keys.count; i++) {
         saker_error reason;
         sk_error_set(&reason, SAKER_ERROR_UNSUPPORTED,
                      "%s/%016" PRIx64 " was saved with another model, other settings or another "
                      "version of Saker",
-                     path, keys.items[i]);
-        if (keys.items[i] != archive->options.key)
+                     path, keys.items[i].serial);
+        if (keys.items[i].serial != archive->options.key)
             report(archive, &reason);
     }
     free(keys.items);
@@ -115,48 +115,48 @@ static void adopt_record(sk_archive *archive, uint64_t serial) {
     }
 }
 
-static saker_status list_named_pages(const sk_archive *archive, numbers *named,
+static saker_status list_named_pages(const sk_archive *archive, file_list *named,
                                      saker_error *error) {
     for (size_t i = 0; i < archive->records.count; i++) {
         const sk_record *record = archive->records.leaves[i].value;
         for (size_t page = 0; page < sk_page_count(record->length); page++)
-            if (!push(named, record->pages[page].serial))
+            if (!push(named, record->pages[page]))
                 return sk_fail_memory(error);
     }
     sort(named);
     return SAKER_OK;
 }
 
-static void remove_unless_foreign(const sk_archive *archive, const char *path) {
+/* A page that no record names was left by a kill, or belongs to a record of a later version. */
+static void remove_unless_foreign(const sk_archive *archive, uint64_t serial) {
+    sk_path path = sk_archive_path(archive, SK_STATE_PAGE, serial);
     sk_state_file file;
-    if (sk_state_file_read(path, SK_STATE_PAGE, archive->options.key, &file, NULL) !=
+    if (sk_state_file_read(path.text, SK_STATE_PAGE, archive->options.key, &file, NULL) !=
         SAKER_ERROR_UNSUPPORTED)
-        unlink(path);
+        unlink(path.text);
     sk_file_unmap(&file.mapping);
 }
 
-static void adopt_pages(sk_archive *archive, const numbers *present, const numbers *named) {
-    for (size_t i = 0; i < present->count; i++) {
-        sk_path path = sk_archive_path(archive, SK_STATE_PAGE, present->items[i]);
-        struct stat info;
+static void adopt_pages(sk_archive *archive, const file_list *present, const file_list *named) {
+    for (size_t i = 0; i < named->count; i++)
+        if (i == 0 || named->items[i].serial != named->items[i - 1].serial)
+            archive->used_bytes += named->items[i].bytes;
+    for (size_t i = 0; i < present->count; i++)
         if (!contains(named, present->items[i]))
-            remove_unless_foreign(archive, path.text);
-        else if (stat(path.text, &info) == 0)
-            archive->used_bytes += (uint64_t)info.st_size;
-    }
+            remove_unless_foreign(archive, present->items[i].serial);
 }
 
-static uint64_t greatest(const numbers *sorted, uint64_t other) {
-    return sorted->count ? SK_MAX(sorted->items[sorted->count - 1], other) : other;
+static uint64_t greatest(const file_list *sorted, uint64_t other) {
+    return sorted->count ? SK_MAX(sorted->items[sorted->count - 1].serial, other) : other;
 }
 
 static saker_status adopt_files(sk_archive *archive, saker_error *error) {
-    numbers records = {0}, pages = {0}, named = {0};
+    file_list records = {0}, pages = {0}, named = {0};
     saker_status status = list_names(archive->folder, ".record", &records, error);
     if (status == SAKER_OK)
         status = list_names(archive->folder, ".page", &pages, error);
     for (size_t i = 0; status == SAKER_OK && i < records.count; i++)
-        adopt_record(archive, records.items[i]);
+        adopt_record(archive, records.items[i].serial);
     if (status == SAKER_OK)
         status = list_named_pages(archive, &named, error);
     if (status == SAKER_OK)

@@ -65,7 +65,7 @@ void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t leng
         sk_prefix_touch(tree, match);
         return value;
     }
-    sk_leaf added = {tokens, length, at.before, tree->clock, value};
+    sk_leaf added = {tokens, length, at.before, tree->clock, .value = value};
     if (match.leaf && match.length == match.leaf->length) {
         void *replaced = match.leaf->value;
         added.branch = match.leaf->branch;
@@ -94,17 +94,17 @@ size_t sk_prefix_own_length(const sk_prefix_tree *tree, const sk_leaf *leaf) {
     return leaf->length - SK_MAX(leaf->branch, after);
 }
 
+static bool is_worth_less(const sk_prefix_tree *tree, const sk_leaf *a, const sk_leaf *b) {
+    if (a->spared != b->spared)
+        return b->spared;
+    uint64_t a_age = tree->clock - a->last_use + 1, b_age = tree->clock - b->last_use + 1;
+    return a_age * sk_prefix_own_length(tree, b) > b_age * sk_prefix_own_length(tree, a);
+}
+
 sk_leaf *sk_prefix_victim(const sk_prefix_tree *tree) {
     sk_leaf *victim = NULL;
-    uint64_t victim_age = 0, victim_loss = 1;
-    for (size_t i = 0; i < tree->count; i++) {
-        sk_leaf *leaf = &tree->leaves[i];
-        uint64_t age = tree->clock - leaf->last_use + 1, loss = sk_prefix_own_length(tree, leaf);
-        if (age * victim_loss > victim_age * loss) {
-            victim = leaf;
-            victim_age = age;
-            victim_loss = loss;
-        }
-    }
+    for (size_t i = 0; i < tree->count; i++)
+        if (!victim || is_worth_less(tree, &tree->leaves[i], victim))
+            victim = &tree->leaves[i];
     return victim;
 }

@@ -11,6 +11,7 @@ typedef struct sk_leaf {
     size_t branch; /* tokens in common with the leaf before */
     uint64_t last_use;
     void *value;
+    bool spared; /* may be set: it is the victim only if all leaves are spared */
 } sk_leaf;
 
 /* Starts as {0}. Adding or removing a leaf moves the others. */

@@ -105,6 +105,8 @@ static void the_tightest_cgroup_quota_holds(void **state) {
     assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/version-2", FIXTURES "/cgroups"), 3);
     assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/version-1", FIXTURES "/cgroups"), 2);
     assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/absent", FIXTURES "/cgroups"), 0);
+    assert_int_equal(sk_memory_quota(FIXTURES "/cgroups/version-2", FIXTURES "/cgroups"), 8L << 30);
+    assert_int_equal(sk_memory_quota(FIXTURES "/cgroups/version-1", FIXTURES "/cgroups"), 1L << 30);
 }
 
 int main(void) {

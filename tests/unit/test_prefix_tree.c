@@ -88,10 +88,24 @@ static void a_long_list_outlives_short_ones_but_not_for_ever(void **state) {
     assert_int_equal(lifetime(LONGEST - 10), LISTS);
 }
 
+static void a_spared_leaf_goes_last(void **state) {
+    (void)state;
+    const saker_token tokens[] = {1, 2, 3};
+    sk_prefix_tree tree = {0};
+    sk_prefix_add(&tree, tokens, 1, &tree);
+    sk_prefix_add(&tree, tokens + 1, 2, &tree);
+    for (size_t i = 0; i < 3; i++) {
+        assert_ptr_equal(sk_prefix_victim(&tree), &tree.leaves[i % 2]);
+        tree.leaves[i % 2].spared = true;
+    }
+    free(tree.leaves);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_the_longest_prefix_through_any_changes),
         cmocka_unit_test(a_long_list_outlives_short_ones_but_not_for_ever),
+        cmocka_unit_test(a_spared_leaf_goes_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

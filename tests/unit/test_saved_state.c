@@ -196,7 +196,7 @@ static size_t recover(const test_prompt *chat) {
     test_prompt turn = *chat;
     saker_scheduler *scheduler = restart(NULL, defaults);
     size_t reused = take_turn(scheduler, &turn, 1);
-    saker_scheduler_drain(scheduler);
+    check_disk_used(scheduler);
     assert_int_equal(notices.count, 1);
     scheduler = restart(scheduler, defaults);
     turn = *chat;

@@ -2,11 +2,6 @@
 
 #include <stdlib.h>
 
-typedef struct sk_entry {
-    saker_sequence *sequence;
-    bool unsaved;
-} sk_entry;
-
 static void notify(const sk_prefix_cache *cache, const saker_error *reason, const char *outcome) {
     saker_error notice;
     sk_error_set(&notice, reason->status, "%s; %s", reason->message, outcome);
@@ -32,39 +27,35 @@ saker_status sk_prefix_cache_open(sk_prefix_cache *cache, saker_model *model,
     return sk_archive_open(&archive, &cache->archive, error);
 }
 
-static void free_entry(sk_prefix_cache *cache, sk_entry *entry) {
-    if (!entry)
-        return;
-    if (cache->original == entry)
-        cache->original = NULL;
-    saker_sequence_free(entry->sequence);
-    free(entry);
-}
-
 void sk_prefix_cache_close(sk_prefix_cache *cache) {
     for (size_t i = 0; i < cache->tree.count; i++)
-        free_entry(cache, cache->tree.leaves[i].value);
+        saker_sequence_free(cache->tree.leaves[i].value);
     free(cache->tree.leaves);
     saker_sequence_free(cache->saving_fork);
     sk_archive_close(cache->archive);
 }
 
+/* The leaf with just the tokens of `sequence`, or NULL. */
+static sk_leaf *leaf_like(const sk_prefix_cache *cache, const saker_sequence *sequence) {
+    size_t length = (size_t)sequence->length;
+    sk_match match = sk_prefix_find(&cache->tree, sequence->tokens, length);
+    return match.leaf && match.length == length && match.leaf->length == length ? match.leaf : NULL;
+}
+
 void sk_prefix_cache_keep(sk_prefix_cache *cache, saker_sequence *sequence) {
-    sk_entry *entry = malloc(sizeof *entry);
-    if (!entry) {
-        saker_sequence_free(sequence);
-        return;
-    }
-    *entry = (sk_entry){sequence, .unsaved = cache->archive != NULL};
-    free_entry(cache,
-               sk_prefix_add(&cache->tree, sequence->tokens, (size_t)sequence->length, entry));
+    saker_sequence *needless =
+        sk_prefix_add(&cache->tree, sequence->tokens, (size_t)sequence->length, sequence);
+    sk_leaf *leaf = needless == sequence ? NULL : leaf_like(cache, sequence);
+    if (leaf)
+        leaf->spared = cache->archive != NULL;
+    saker_sequence_free(needless);
 }
 
 const saker_sequence *sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span,
                                            size_t *length) {
     sk_match match = sk_prefix_find(&cache->tree, span.tokens, span.count);
     *length = match.length;
-    return match.leaf ? ((const sk_entry *)match.leaf->value)->sequence : NULL;
+    return match.leaf ? match.leaf->value : NULL;
 }
 
 size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span) {
@@ -101,92 +92,57 @@ bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequen
 }
 
 /* A full disk gets one notice, not one for each reply. */
-static void end_saving(sk_prefix_cache *cache, saker_status status, const saker_error *reason) {
-    if (status != SAKER_OK && !cache->failing)
-        notify(cache, reason, "not all state is being saved");
-    cache->failing = status != SAKER_OK;
+static void end_saving(sk_prefix_cache *cache, sk_leaf *leaf, const saker_error *outcome) {
+    if (outcome->status != SAKER_OK && !cache->failing)
+        notify(cache, outcome, "not all state is being saved");
+    cache->failing = outcome->status != SAKER_OK;
+    if (leaf)
+        leaf->spared = false;
     saker_sequence_free(cache->saving_fork);
     cache->saving_fork = NULL;
-    cache->original = NULL;
 }
 
-/* A fork is saved, since the next turn may replace the entry meanwhile. */
-static void start_saving(sk_prefix_cache *cache, sk_entry *entry) {
-    entry->unsaved = false;
-    saker_error reason;
-    saker_status status = saker_sequence_fork(entry->sequence, &cache->saving_fork, &reason);
-    cache->saving = (sk_saving){.archive = cache->archive, .sequence = cache->saving_fork};
-    cache->original = entry;
-    if (status != SAKER_OK)
-        end_saving(cache, status, &reason);
-}
-
-static void continue_saving(sk_prefix_cache *cache) {
-    saker_error reason;
-    saker_status status = sk_save_more(&cache->saving, &reason);
-    if (cache->saving.finished)
-        end_saving(cache, status, &reason);
-}
-
-static void finish_saving(sk_prefix_cache *cache) {
-    while (cache->saving_fork)
-        continue_saving(cache);
-}
-
-static sk_entry *oldest_unsaved(const sk_prefix_tree *tree) {
-    const sk_leaf *oldest = NULL;
-    for (size_t i = 0; i < tree->count; i++) {
-        const sk_leaf *leaf = &tree->leaves[i];
-        if (((const sk_entry *)leaf->value)->unsaved &&
-            (!oldest || leaf->last_use < oldest->last_use))
-            oldest = leaf;
-    }
-    return oldest ? oldest->value : NULL;
+static sk_leaf *oldest_unsaved(const sk_prefix_tree *tree) {
+    sk_leaf *oldest = NULL;
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->leaves[i].spared && (!oldest || tree->leaves[i].last_use < oldest->last_use))
+            oldest = &tree->leaves[i];
+    return oldest;
 }
 
 bool sk_prefix_cache_save_more(sk_prefix_cache *cache) {
+    saker_error outcome = {0};
     if (!cache->saving_fork) {
-        sk_entry *entry = cache->archive ? oldest_unsaved(&cache->tree) : NULL;
-        if (!entry)
+        sk_leaf *leaf = oldest_unsaved(&cache->tree);
+        if (!leaf)
             return false;
-        start_saving(cache, entry);
+        /* A fork is saved, since the next turn may replace the leaf meanwhile. */
+        if (saker_sequence_fork(leaf->value, &cache->saving_fork, &outcome) != SAKER_OK) {
+            end_saving(cache, leaf, &outcome);
+            return true;
+        }
+        cache->saving = (sk_saving){.archive = cache->archive, .sequence = cache->saving_fork};
     }
-    if (cache->saving_fork)
-        continue_saving(cache);
+    sk_save_more(&cache->saving, &outcome);
+    if (cache->saving.finished)
+        end_saving(cache, leaf_like(cache, cache->saving_fork), &outcome);
     return true;
 }
 
-static void save_at_once(sk_prefix_cache *cache, sk_entry *entry) {
-    if (entry->unsaved) {
-        finish_saving(cache);
-        start_saving(cache, entry);
-    }
-    if (cache->original == entry)
-        finish_saving(cache);
-}
-
 bool sk_prefix_cache_evict(sk_prefix_cache *cache) {
-    /* The fork of a replaced entry shares pages with others, which evicting those would not free.
-     */
-    if (cache->saving_fork && !cache->original) {
-        finish_saving(cache);
-        return true;
-    }
     sk_leaf *leaf = sk_prefix_victim(&cache->tree);
-    if (!leaf)
-        return false;
-    sk_entry *entry = leaf->value;
-    save_at_once(cache, entry);
-
+    if (!leaf || leaf->spared)
+        return sk_prefix_cache_save_more(cache);
+    saker_sequence *sequence = leaf->value;
     size_t own = sk_prefix_own_length(&cache->tree, leaf);
-    sk_sequence_shorten(entry->sequence, (sk_page_count(leaf->length) - 1) * SK_PAGE_TOKENS);
-    size_t lost = leaf->length - (size_t)entry->sequence->length;
+    sk_sequence_shorten(sequence, (sk_page_count(leaf->length) - 1) * SK_PAGE_TOKENS);
+    size_t lost = leaf->length - (size_t)sequence->length;
     cache->evicted_tokens += SK_MIN(lost, own);
     if (lost < own) {
         leaf->length -= lost;
     } else {
         sk_prefix_remove(&cache->tree, leaf);
-        free_entry(cache, entry);
+        saker_sequence_free(sequence);
     }
     return true;
 }

@@ -9,13 +9,12 @@
 /* Starts as {0}. */
 typedef struct sk_prefix_cache {
     const saker_scheduler_options *options;
-    sk_prefix_tree tree;
+    sk_prefix_tree tree; /* of saker_sequence; a leaf is spared until it is saved */
     sk_archive *archive; /* NULL without a state folder */
 
     sk_saving saving;
-    saker_sequence *saving_fork;     /* what `saving` reads; NULL between two savings */
-    const struct sk_entry *original; /* of that fork, while it is in the tree */
-    bool failing;                    /* the last saving failed, and a notice said so */
+    saker_sequence *saving_fork; /* what `saving` reads; NULL between two savings */
+    bool failing;                /* the last saving failed, and a notice said so */
 
     uint64_t evicted_tokens, restored_tokens;
 } sk_prefix_cache;
@@ -44,8 +43,9 @@ bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequen
 /* Writes one file. Returns false if everything was saved already. */
 bool sk_prefix_cache_save_more(sk_prefix_cache *cache);
 
-/* Lets go of the page that is least worth keeping, which frees nothing if a reply shares it.
- * Returns false if the cache holds no memory. */
+/* Lets go of the page that is least worth keeping, which frees nothing if a reply shares it. If
+ * all that is left is unsaved, it writes a file instead. Returns false if the cache holds no
+ * memory. */
 bool sk_prefix_cache_evict(sk_prefix_cache *cache);
 
 #endif
