@@ -1,0 +1,45 @@
+/* Shows one exchange: the question, the folded reasoning, the reply and its figures. */
+
+import { copyButton } from "../common/copy.js";
+import { element, icon, iconButton } from "../common/dom.js";
+import { MarkdownView } from "../markdown/view.js";
+import { finalFigures } from "./figures.js";
+
+export class ExchangeView {
+  #reply;
+  #reasoning = new MarkdownView();
+  #content = new MarkdownView();
+  #foldLabel = element("span");
+  #fold = element("details", { class: "reasoning" });
+  #figures = element("ul", { class: "figures", "aria-label": "Figures" });
+  #answer = element("article", { class: "answer", "aria-label": "Reply" });
+
+  constructor({ question, reply }, onRegenerate) {
+    const copy = copyButton("Copy reply", () => reply.content);
+    const again = iconButton("again", "Regenerate", onRegenerate);
+    again.classList.add("regenerate");
+    this.#reply = reply;
+    this.#fold.append(element("summary", {}, icon("chevron"), this.#foldLabel), this.#reasoning.element);
+    this.#answer.append(this.#fold, this.#content.element, element("footer", {}, copy, again, this.#figures));
+
+    const asked = element("article", { class: "question", "aria-label": "You", dir: "auto" }, question);
+    this.element = element("div", { class: "exchange" }, asked, this.#answer);
+    this.update();
+  }
+
+  /* The reply as it reads, without Markdown's marks. */
+  get spokenText() {
+    return this.#content.element.innerText;
+  }
+
+  update(liveFigures = []) {
+    const { content, reasoning, finish } = this.#reply;
+    const figures = finish ? finalFigures(this.#reply) : liveFigures;
+    this.#answer.setAttribute("aria-busy", !finish);
+    this.#fold.hidden = reasoning === "";
+    this.#foldLabel.textContent = finish || content ? "Reasoning" : "Thinking…";
+    this.#reasoning.show(reasoning);
+    this.#content.show(content);
+    this.#figures.replaceChildren(...figures.map((figure) => element("li", {}, figure)));
+  }
+}

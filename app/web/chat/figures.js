@@ -1,0 +1,37 @@
+/* The short facts under a reply. */
+
+const ENDINGS = { length: "Reached the token limit", stopped: "Stopped", failed: "Broken off" };
+
+const format = (number, digits = 0) => number.toLocaleString("en", { maximumFractionDigits: digits });
+const tokens = (count) => `${format(count)} ${count === 1 ? "token" : "tokens"}`;
+const rate = (perSecond) => `${format(perSecond, perSecond < 100 ? 1 : 0)} tokens/s`;
+
+/* The speed of a reply under way. A piece of the stream is nearly always one token, but only the
+ * server knows, so this is shown as an estimate. */
+export class Speedometer {
+  #pieces = 0;
+  #first = 0;
+  #latest = 0;
+
+  count() {
+    this.#latest = performance.now();
+    if (this.#pieces++ === 0) this.#first = this.#latest;
+  }
+
+  figures() {
+    const seconds = (this.#latest - this.#first) / 1000;
+    return seconds > 0.2 ? [`≈ ${rate((this.#pieces - 1) / seconds)}`] : [];
+  }
+}
+
+/* What the server counted and timed. */
+export function finalFigures({ finish, usage, timings }) {
+  const cached = usage?.prompt_tokens_details?.cached_tokens;
+  return [
+    ENDINGS[finish],
+    timings?.predicted_per_second && rate(timings.predicted_per_second),
+    usage && tokens(usage.completion_tokens),
+    usage && `prompt of ${format(usage.prompt_tokens)}${cached ? `, ${format(cached)} cached` : ""}`,
+    timings && `read in ${format(timings.prompt_ms / 1000, 2)} s`,
+  ].filter(Boolean);
+}
