@@ -1,0 +1,13 @@
+/* The web page: the files of app/web, under a policy that lets them reach nothing else. */
+#ifndef SERVER_PAGE_H
+#define SERVER_PAGE_H
+
+#include "server/http.h"
+
+/* Responds with the page itself. */
+void page_respond_index(http_exchange *exchange);
+
+/* Handles the paths under /web/. */
+void page_handle_file(http_exchange *exchange);
+
+#endif

@@ -1,0 +1,73 @@
+#include "server/transcript.h"
+
+static void end_message(server_transcript *transcript) {
+    static const char *const roles[] = {NULL, "system", "user", "assistant", "tool"};
+    if (transcript->role == TRANSCRIPT_NOBODY)
+        return;
+    server_text *out = &transcript->messages;
+    text_json(out, out->length ? "{" : "[{");
+    text_json(out, "'role':%s,'content':%.*s", roles[transcript->role],
+              TEXT_ARGUMENTS(transcript->content));
+    if (transcript->role == TRANSCRIPT_TOOL)
+        text_json(out, "'tool_call_id':%s", transcript->call_id);
+    if (transcript->reasoning.length)
+        text_json(out, "'reasoning_content':%.*s", TEXT_ARGUMENTS(transcript->reasoning));
+    if (transcript->calls.length) {
+        text_json(out, "'tool_calls':[");
+        text_append(out, transcript->calls.data, transcript->calls.length);
+        text_json(out, "]");
+    }
+    text_json(out, "}");
+
+    out->failed |=
+        transcript->content.failed || transcript->reasoning.failed || transcript->calls.failed;
+    text_free(&transcript->content);
+    text_free(&transcript->reasoning);
+    text_free(&transcript->calls);
+}
+
+void transcript_turn_to(server_transcript *transcript, transcript_role role) {
+    if (role != transcript->role)
+        end_message(transcript);
+    transcript->role = role;
+}
+
+void transcript_begin_result(server_transcript *transcript, const char *call_id) {
+    end_message(transcript);
+    transcript->role = TRANSCRIPT_TOOL;
+    transcript->call_id = call_id;
+}
+
+static void add_paragraph(server_text *joined, server_field paragraph) {
+    size_t length;
+    const char *text = field_text(paragraph, &length);
+    if (length && joined->length)
+        text_append(joined, "\n\n", 2);
+    if (length)
+        text_append(joined, text, length);
+}
+
+void transcript_add_text(server_transcript *transcript, server_field text) {
+    add_paragraph(&transcript->content, text);
+}
+
+void transcript_add_reasoning(server_transcript *transcript, server_field text) {
+    transcript_turn_to(transcript, TRANSCRIPT_ASSISTANT);
+    add_paragraph(&transcript->reasoning, text);
+}
+
+void transcript_add_call(server_transcript *transcript, const char *id, const char *name,
+                         json_object *arguments) {
+    transcript_turn_to(transcript, TRANSCRIPT_ASSISTANT);
+    text_json(&transcript->calls,
+              "{'id':%s,'type':'function','function':{'name':%s,'arguments':%p}}", id, name,
+              (void *)arguments);
+}
+
+json_object *transcript_finish(server_transcript *transcript, server_field source) {
+    if (transcript->role == TRANSCRIPT_NOBODY)
+        field_fail(source, "must not be empty");
+    end_message(transcript);
+    text_json(&transcript->messages, "]");
+    return http_parse(transcript->exchange, &transcript->messages);
+}
