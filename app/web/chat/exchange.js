@@ -19,10 +19,21 @@ export class ExchangeView {
     const again = iconButton("again", "Regenerate", onRegenerate);
     again.classList.add("regenerate");
     this.#reply = reply;
-    this.#fold.append(element("summary", {}, icon("chevron"), this.#foldLabel), this.#reasoning.element);
-    this.#answer.append(this.#fold, this.#content.element, element("footer", {}, copy, again, this.#figures));
+    this.#fold.append(
+      element("summary", {}, icon("chevron"), this.#foldLabel),
+      this.#reasoning.element,
+    );
+    this.#answer.append(
+      this.#fold,
+      this.#content.element,
+      element("footer", {}, copy, again, this.#figures),
+    );
 
-    const asked = element("article", { class: "question", "aria-label": "You", dir: "auto" }, question);
+    const asked = element(
+      "article",
+      { class: "question", "aria-label": "You", dir: "auto" },
+      question,
+    );
     this.element = element("div", { class: "exchange" }, asked, this.#answer);
     this.update();
   }

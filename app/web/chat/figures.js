@@ -2,7 +2,8 @@
 
 const ENDINGS = { length: "Reached the token limit", stopped: "Stopped", failed: "Broken off" };
 
-const format = (number, digits = 0) => number.toLocaleString("en", { maximumFractionDigits: digits });
+const format = (number, digits = 0) =>
+  number.toLocaleString("en", { maximumFractionDigits: digits });
 const tokens = (count) => `${format(count)} ${count === 1 ? "token" : "tokens"}`;
 const rate = (perSecond) => `${format(perSecond, perSecond < 100 ? 1 : 0)} tokens/s`;
 
@@ -26,12 +27,12 @@ export class Speedometer {
 
 /* What the server counted and timed. */
 export function finalFigures({ finish, usage, timings }) {
-  const cached = usage?.prompt_tokens_details?.cached_tokens;
+  const cached = usage?.prompt_tokens_details?.cached_tokens ?? 0;
   return [
     ENDINGS[finish],
     timings?.predicted_per_second && rate(timings.predicted_per_second),
     usage && tokens(usage.completion_tokens),
-    usage && `prompt of ${format(usage.prompt_tokens)}${cached ? `, ${format(cached)} cached` : ""}`,
-    timings && `read in ${format(timings.prompt_ms / 1000, 2)} s`,
+    usage && `${format(usage.prompt_tokens)} in prompt (${format(cached)} cached)`,
+    timings && `${format(timings.prompt_ms / 1000, 2)} s prefill`,
   ].filter(Boolean);
 }

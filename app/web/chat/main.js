@@ -107,7 +107,8 @@ function startNewChat() {
   stop();
   const cleared = exchanges;
   replaceConversation([]);
-  if (cleared.length > 0) showOffer("The last chat was cleared.", "Undo", () => replaceConversation(cleared));
+  if (cleared.length > 0)
+    showOffer("The last chat was cleared.", "Undo", () => replaceConversation(cleared));
 }
 
 byId("new-chat").addEventListener("click", startNewChat);

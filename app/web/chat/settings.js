@@ -34,5 +34,6 @@ dialog.addEventListener("cancel", (event) => {
 
 form.addEventListener("submit", () => {
   values = readForm();
-  if (!stored.write(values)) showError("The browser cannot store the settings, so a reload will lose them.");
+  if (!stored.write(values))
+    showError("The browser cannot store the settings, so a reload will lose them.");
 });

@@ -42,7 +42,12 @@ async function* readLines(response) {
 /* Yields the JSON value of each server-sent event. */
 export async function* postForEvents(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
-  const response = await call(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+  const response = await call(path, {
+    method: "POST",
+    headers,
+    body: JSON.stringify(body),
+    signal,
+  });
   for await (const line of readLines(response)) {
     const data = line.startsWith("data:") ? line.slice("data:".length).trim() : "";
     if (!data || data === "[DONE]") continue;

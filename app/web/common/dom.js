@@ -11,7 +11,8 @@ const ICONS = {
   copy: "M11 9h7a2 2 0 0 1 2 2v7a2 2 0 0 1-2 2h-7a2 2 0 0 1-2-2v-7a2 2 0 0 1 2-2zM5 15a2 2 0 0 1-1-2V6a2 2 0 0 1 2-2h7a2 2 0 0 1 2 1",
   down: "M12 5v14M6 13l6 6 6-6",
   plus: "M12 5v14M5 12h14",
-  sliders: "M4 8h8M18 8h2M4 16h2M12 16h8M12 8a3 3 0 1 0 6 0 3 3 0 1 0-6 0M6 16a3 3 0 1 0 6 0 3 3 0 1 0-6 0",
+  sliders:
+    "M4 8h8M18 8h2M4 16h2M12 16h8M12 8a3 3 0 1 0 6 0 3 3 0 1 0-6 0M6 16a3 3 0 1 0 6 0 3 3 0 1 0-6 0",
   stop: "M7 7h10v10H7z",
   up: "M12 19V5M6 11l6-6 6 6",
 };
@@ -36,11 +37,16 @@ export function icon(name) {
 
 /* Gives each element of the page that has `data-icon` its picture. */
 export function drawIcons() {
-  for (const node of document.querySelectorAll("[data-icon]")) node.prepend(icon(node.dataset.icon));
+  for (const node of document.querySelectorAll("[data-icon]"))
+    node.prepend(icon(node.dataset.icon));
 }
 
 export function iconButton(name, label, onClick) {
-  const button = element("button", { type: "button", title: label, "aria-label": label }, icon(name));
+  const button = element(
+    "button",
+    { type: "button", title: label, "aria-label": label },
+    icon(name),
+  );
   button.addEventListener("click", onClick);
   return button;
 }

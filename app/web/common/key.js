@@ -17,7 +17,12 @@ function keyDialog(input) {
     element("h2", { id: "key-title" }, "Enter the API key"),
     element("p", { id: "key-reason" }, reason),
     element("label", {}, "API key", input),
-    element("footer", {}, cancel, element("button", { class: "primary", value: "use" }, "Continue")),
+    element(
+      "footer",
+      {},
+      cancel,
+      element("button", { class: "primary", value: "use" }, "Continue"),
+    ),
   );
   const names = { "aria-labelledby": "key-title", "aria-describedby": "key-reason" };
   const dialog = element("dialog", names, form);

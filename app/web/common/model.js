@@ -7,6 +7,7 @@ let id;
 
 export async function modelId() {
   id ??= (await getJson("v1/models")).data[0].id;
-  byId("model").textContent = byId("model").title = id;
+  byId("model").textContent = id.split("/").at(-1);
+  byId("model").title = id;
   return id;
 }

@@ -8,7 +8,13 @@ export function clearNotice() {
 
 function show(kind, text, ...buttons) {
   const close = iconButton("close", "Dismiss", clearNotice);
-  const notice = element("div", { class: `notice ${kind}` }, element("p", {}, text), ...buttons, close);
+  const notice = element(
+    "div",
+    { class: `notice ${kind}` },
+    element("p", {}, text),
+    ...buttons,
+    close,
+  );
   byId("notices").replaceChildren(notice);
 }
 

@@ -19,7 +19,8 @@ const COLUMN_RULE = /^(:?)-+(:?)$/;
 const ALIGNMENTS = { "-:": "right", ":-:": "center" };
 
 const isBlank = (line) => line.trim() === "";
-const isRule = (line) => /^ {0,3}[-*_]/.test(line) && /^(?:-{3,}|\*{3,}|_{3,})$/.test(line.replace(/\s/g, ""));
+const isRule = (line) =>
+  /^ {0,3}[-*_]/.test(line) && /^(?:-{3,}|\*{3,}|_{3,})$/.test(line.replace(/\s/g, ""));
 const indentOf = (line) => line.match(/^[ \t]*/)[0].replaceAll("\t", TAB).length;
 
 /* Removes up to `width` columns of indentation. */
@@ -63,13 +64,23 @@ function readIndentedCode(lines, start) {
   if (indentOf(lines[start]) < TAB.length) return null;
   let end = skipWhile(lines, start, (line) => isBlank(line) || indentOf(line) >= TAB.length);
   while (isBlank(lines[end - 1])) end--;
-  return [codeBlock(lines.slice(start, end).map((line) => outdent(line, TAB.length)), ""), end];
+  return [
+    codeBlock(
+      lines.slice(start, end).map((line) => outdent(line, TAB.length)),
+      "",
+    ),
+    end,
+  ];
 }
 
 function readHeading(lines, start) {
   const match = HEADING.exec(lines[start]);
   if (!match) return null;
-  const text = lines[start].slice(match[0].length).trim().replace(/(?:^| )#+$/, "").trimEnd();
+  const text = lines[start]
+    .slice(match[0].length)
+    .trim()
+    .replace(/(?:^| )#+$/, "")
+    .trimEnd();
   return [node(`h${match[1].length}`, parseInline(text)), start + 1];
 }
 
@@ -80,7 +91,8 @@ const parseNodes = (lines, depth) => parseBlocks(lines, depth).map((block) => bl
 function readQuote(lines, start, depth) {
   if (depth >= MAX_DEPTH || !QUOTE.test(lines[start])) return null;
   const unquote = (line) => line.replace(QUOTE, "");
-  const belongs = (line, index) => QUOTE.test(line) || continuesLazily(line, unquote(lines[index - 1]));
+  const belongs = (line, index) =>
+    QUOTE.test(line) || continuesLazily(line, unquote(lines[index - 1]));
   const end = skipWhile(lines, start, belongs);
   return [node("blockquote", parseNodes(lines.slice(start, end).map(unquote), depth + 1)), end];
 }
@@ -134,11 +146,21 @@ function readTable(lines, start) {
   if (!columns) return null;
   const row = (tag, line) => {
     const cells = splitCells(line).slice(0, columns.length);
-    return node("tr", cells.map((cell, i) => node(tag, parseInline(cell), { class: columns[i] })));
+    return node(
+      "tr",
+      cells.map((cell, i) => node(tag, parseInline(cell), { class: columns[i] })),
+    );
   };
-  const end = skipWhile(lines, start + 2, (line) => line.includes("|") && !interruptsParagraph(line));
+  const end = skipWhile(
+    lines,
+    start + 2,
+    (line) => line.includes("|") && !interruptsParagraph(line),
+  );
   const head = node("thead", [row("th", lines[start])]);
-  const body = node("tbody", lines.slice(start + 2, end).map((line) => row("td", line)));
+  const body = node(
+    "tbody",
+    lines.slice(start + 2, end).map((line) => row("td", line)),
+  );
   return [node("div", [node("table", [head, body])], { class: "table", tabindex: "0" }), end];
 }
 
@@ -146,7 +168,12 @@ function readParagraph(lines, start) {
   const belongs = (line, index) =>
     !interruptsParagraph(line) && !UNDERLINE.test(line) && !readColumns(lines, index);
   const end = skipWhile(lines, start + 1, belongs);
-  const children = parseInline(lines.slice(start, end).map((line) => line.trim()).join("\n"));
+  const children = parseInline(
+    lines
+      .slice(start, end)
+      .map((line) => line.trim())
+      .join("\n"),
+  );
   if (!UNDERLINE.test(lines[end] ?? "")) return [node("p", children), end];
   return [node(lines[end].includes("=") ? "h1" : "h2", children), end + 1];
 }

@@ -35,7 +35,8 @@ function canPair(opener, closer) {
 function tidy(nodes) {
   const joined = [];
   for (const each of nodes) {
-    if (typeof each === "string" && typeof joined.at(-1) === "string") joined.push(joined.pop() + each);
+    if (typeof each === "string" && typeof joined.at(-1) === "string")
+      joined.push(joined.pop() + each);
     else if (each) joined.push(each);
   }
   return joined;
@@ -147,7 +148,8 @@ class InlineParser {
     const before = this.text[this.position - 1];
     let [run] = this.take(RUN);
     const after = this.text[this.position];
-    if (mark === "~" ? run.length !== 2 : run.length > MAX_MARK_LENGTH) return void this.nodes.push(run);
+    if (mark === "~" ? run.length !== 2 : run.length > MAX_MARK_LENGTH)
+      return void this.nodes.push(run);
 
     const [starts, ends] = [clingsTo(after, before), clingsTo(before, after)];
     const opens = starts && (mark !== "_" || !ends || isPunctuation(before));

@@ -20,7 +20,10 @@ const contentOf = (dom, node) => (node.tag === "pre" ? dom.lastChild.firstChild 
 
 function create(node) {
   if (typeof node === "string") return document.createTextNode(node);
-  const dom = node.tag === "pre" ? createCodeBlock(node.attributes.language) : element(node.tag, node.attributes);
+  const dom =
+    node.tag === "pre"
+      ? createCodeBlock(node.attributes.language)
+      : element(node.tag, node.attributes);
   for (const child of node.children) contentOf(dom, node).append(create(child));
   return dom;
 }
@@ -64,7 +67,12 @@ export class MarkdownView {
     const lines = (this.#openText + text.slice(this.#length)).split(/\r?\n/);
     const blocks = parseBlocks(lines);
     const first = this.element.children[this.element.childElementCount - this.#openNodes.length];
-    patchRun(this.element, first, this.#openNodes, blocks.map((block) => block.node));
+    patchRun(
+      this.element,
+      first,
+      this.#openNodes,
+      blocks.map((block) => block.node),
+    );
 
     const open = blocks.slice(-OPEN_BLOCKS);
     this.#length = text.length;

@@ -1,0 +1,103 @@
+"""The web page in Chromium, with the server's replies or with scripted ones."""
+
+import json
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+# Playwright's routes answer all at once, so a reply that a test feeds piece by piece replaces fetch.
+SCRIPTED_FETCH = """() => {
+    const realFetch = window.fetch;
+    window.requests = [];
+    window.fetch = async (path, options) => {
+        if (options.method !== "POST") return realFetch(path, options);
+        requests.push(JSON.parse(options.body));
+        return new Response(new ReadableStream({ start(stream) {
+            window.stream = stream;
+            window.signal = options.signal;
+            signal.addEventListener("abort", () => stream.error(signal.reason));
+        } }));
+    };
+}"""
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def as_events(*values):
+    return "".join(f"data: {json.dumps(value, ensure_ascii=False)}\n\n" for value in values)
+
+
+class ChatPage:
+    """A tab that fails its test on a script error, a policy violation or an outside request."""
+
+    def __init__(self, context, url):
+        self.url = url
+        self.problems = []
+        self.tab = tab = context.new_page()
+        tab.on("pageerror", lambda error: self.problems.append(error))
+        tab.on("console", self._note_message)
+        tab.on("request", lambda sent: sent.url.startswith(url) or self.problems.append(sent.url))
+        tab.goto(url)
+        self.box = tab.get_by_role("textbox", name="Message")
+        self.alert = tab.get_by_role("alert")
+        self.questions = tab.get_by_role("article", name="You")
+        self.replies = tab.get_by_role("article", name="Reply")
+        self.text = self.replies.last.locator("> .markdown")
+        self.figures = self.replies.last.get_by_role("list", name="Figures")
+
+    def _note_message(self, message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            self.problems.append(message.text)
+
+    def button(self, name):
+        return self.tab.get_by_role("button", name=name, exact=True)
+
+    def send(self, text):
+        self.box.fill(text)
+        self.box.press("Enter")
+
+    def wait_for_reply(self):
+        expect(self.replies.last).to_have_attribute("aria-busy", "false", timeout=60_000)
+
+    def configure(self, fields):
+        self.button("Settings").click()
+        for label, value in fields.items():
+            self.tab.get_by_label(label).fill(str(value))
+        self.button("Done").click()
+
+    def script_replies(self):
+        self.tab.evaluate(SCRIPTED_FETCH)
+
+    def requests(self):
+        return self.tab.evaluate("requests")
+
+    def feed(self, *values, close=False):
+        """Sends events, cut in the middle of lines and characters."""
+        self.tab.evaluate(
+            """async ([text, close]) => {
+                while (!window.stream || signal.aborted) await new Promise(setTimeout);
+                const bytes = new TextEncoder().encode(text);
+                const step = Math.max(3, bytes.length >> 8);
+                for (let i = 0; i < bytes.length; i += step) stream.enqueue(bytes.slice(i, i + step));
+                if (close) stream.close();
+            }""",
+            [": heartbeat\n\n" + as_events(*values), close],
+        )
+
+    def exchange(self, question, content):
+        self.send(question)
+        self.feed(chunk(content=content), chunk("stop"), close=True)
+        self.wait_for_reply()
