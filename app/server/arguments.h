@@ -1,11 +1,16 @@
-/* The arguments of a call that the model made. */
+/* The arguments of a tool call, which a limit of tokens may have cut short. */
 #ifndef SERVER_ARGUMENTS_H
 #define SERVER_ARGUMENTS_H
 
-#include "server/reply.h"
+#include <json.h>
 
-/* NULL if the call was cut short. Release the result with json_object_put. A lack of memory marks
- * `out`, where they were to be written, as failed. */
-json_object *arguments_parse(const reply_call *call, server_text *out);
+#include "server/text.h"
+
+/* NULL unless the text is a whole JSON object. Release the result with json_object_put. A lack of
+ * memory marks `out`, where the arguments were to be written, as failed. */
+json_object *arguments_parse(const char *text, size_t length, server_text *out);
+
+/* Writes the object, or an empty one in place of any other text. */
+void arguments_write(const char *text, size_t length, server_text *out);
 
 #endif

@@ -40,10 +40,10 @@ static void respond_with(http_exchange *exchange, const char *name) {
     http_respond(exchange, content_type(name), asset->data, asset->size);
 }
 
-void page_respond_index(http_exchange *exchange) {
+void page_index(http_exchange *exchange) {
     respond_with(exchange, "index.html");
 }
 
-void page_handle_file(http_exchange *exchange) {
+void page_file(http_exchange *exchange) {
     respond_with(exchange, http_path(exchange) + strlen("/web/"));
 }

@@ -5,9 +5,9 @@
 #include "server/http.h"
 
 /* Responds with the page itself. */
-void page_respond_index(http_exchange *exchange);
+void page_index(http_exchange *exchange);
 
 /* Handles the paths under /web/. */
-void page_handle_file(http_exchange *exchange);
+void page_file(http_exchange *exchange);
 
 #endif

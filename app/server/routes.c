@@ -2,18 +2,26 @@
 
 #include <string.h>
 
+#include "server/anthropic/anthropic.h"
 #include "server/openai/openai.h"
+#include "server/page.h"
+#include "server/responses/responses.h"
 #include "server/status.h"
 #include "server/tokenize.h"
 
 static const http_route routes[] = {
     {"GET", "/", status_root, .needs_no_key = true},
+    {"GET", "/web/*", page_file, .needs_no_key = true},
     {"GET", "/health", status_health, status_write_ill_health, .needs_no_key = true},
     {"GET", "/metrics", .handle = status_metrics},
     {"GET", "/v1/models", .handle = openai_list_models},
     {"GET", "/v1/models/*", .handle = openai_show_model},
     {"POST", "/v1/chat/completions", .handle = openai_chat},
     {"POST", "/v1/completions", .handle = openai_complete},
+    {"POST", "/v1/responses", .handle = responses_create},
+    {"POST", "/v1/messages", anthropic_create_message, .write_fault = anthropic_write_fault},
+    {"POST", "/v1/messages/count_tokens", anthropic_count_tokens,
+     .write_fault = anthropic_write_fault},
     {"POST", "/tokenize", .handle = tokenize_handle},
 };
 

@@ -1,10 +1,18 @@
 #include "server/status.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "server/page.h"
 #include "server/service.h"
 
 void status_root(http_exchange *exchange) {
+    const char *accepted = http_header(exchange, "Accept");
+    http_add_header(exchange, "Vary", "Accept");
+    if (accepted && strstr(accepted, "text/html")) {
+        page_index(exchange);
+        return;
+    }
     server_text out = {0};
     text_json(&out, "{'service':'saker','status':'live','model':%s,'version':%s}",
               http_service(exchange)->name, saker_version());

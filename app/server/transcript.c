@@ -56,12 +56,16 @@ void transcript_add_reasoning(server_transcript *transcript, server_field text) 
     add_paragraph(&transcript->reasoning, text);
 }
 
-void transcript_add_call(server_transcript *transcript, const char *id, const char *name,
-                         json_object *arguments) {
+server_text *transcript_begin_call(server_transcript *transcript, const char *id,
+                                   const char *name) {
     transcript_turn_to(transcript, TRANSCRIPT_ASSISTANT);
     text_json(&transcript->calls,
-              "{'id':%s,'type':'function','function':{'name':%s,'arguments':%p}}", id, name,
-              (void *)arguments);
+              "{'id':%s,'type':'function','function':{'name':%s,'arguments':", id, name);
+    return &transcript->calls;
+}
+
+void transcript_end_call(server_transcript *transcript) {
+    text_json(&transcript->calls, "}}");
 }
 
 json_object *transcript_finish(server_transcript *transcript, server_field source) {

@@ -34,10 +34,12 @@ void transcript_begin_result(server_transcript *transcript, const char *call_id)
 /* Adds a string field to the content of the message under way. */
 void transcript_add_text(server_transcript *transcript, server_field text);
 
-/* These two turn to the assistant. `arguments` is an object, or a string that holds one. */
+/* Turns to the assistant, and adds a string field to its reasoning. */
 void transcript_add_reasoning(server_transcript *transcript, server_field text);
-void transcript_add_call(server_transcript *transcript, const char *id, const char *name,
-                         json_object *arguments);
+
+/* Between these two, write the arguments, a JSON object, to the text that the first returns. */
+server_text *transcript_begin_call(server_transcript *transcript, const char *id, const char *name);
+void transcript_end_call(server_transcript *transcript);
 
 /* The list of messages, as http_parse gives it. `source` is the field that they came from. */
 json_object *transcript_finish(server_transcript *transcript, server_field source);

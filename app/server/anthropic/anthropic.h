@@ -4,8 +4,8 @@
 
 #include "server/http.h"
 
-void anthropic_handle_messages(http_exchange *exchange);
-void anthropic_handle_count_tokens(http_exchange *exchange);
+void anthropic_create_message(http_exchange *exchange);
+void anthropic_count_tokens(http_exchange *exchange);
 void anthropic_write_fault(const server_fault *fault, server_text *out);
 
 #endif

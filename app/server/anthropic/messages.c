@@ -54,7 +54,9 @@ static void read_result(server_transcript *transcript, server_field block) {
 static void read_call(server_transcript *transcript, server_field block) {
     const char *id = field_string(field_required(block, "id"), "");
     const char *name = field_string(field_required(block, "name"), "");
-    transcript_add_call(transcript, id, name, field_object(field_required(block, "input")));
+    json_object *input = field_object(field_required(block, "input"));
+    text_json(transcript_begin_call(transcript, id, name), "%p", (void *)input);
+    transcript_end_call(transcript);
 }
 
 static void read_block(server_transcript *transcript, transcript_role role, server_field block) {

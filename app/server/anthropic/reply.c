@@ -2,6 +2,7 @@
 #include "server/anthropic/internal.h"
 
 #include "server/arguments.h"
+#include "server/service.h"
 
 typedef enum block_kind { NO_BLOCK, THINKING_BLOCK, TEXT_BLOCK, TOOL_BLOCK } block_kind;
 
@@ -12,13 +13,14 @@ typedef struct message_state {
 } message_state;
 
 static const char *stop_reason(const message_state *state, const server_reply *reply) {
+    size_t made = reply->usage.completion_tokens;
+    bool filled_context = made < state->max_tokens &&
+                          reply->usage.prompt_tokens + made >= reply->service->max_context;
     switch (reply->choices->finish) {
     case REPLY_UNFINISHED: return NULL;
     case REPLY_STOP: return "stop_sequence";
     case REPLY_CALLS: return "tool_use";
-    case REPLY_LENGTH:
-        return reply->usage.completion_tokens < state->max_tokens ? "model_context_window_exceeded"
-                                                                  : "max_tokens";
+    case REPLY_LENGTH: return filled_context ? "model_context_window_exceeded" : "max_tokens";
     default: return "end_turn";
     }
 }
@@ -32,9 +34,10 @@ static void write_stop(const message_state *state, const server_reply *reply, se
 static void write_usage(const reply_usage *usage, server_text *out) {
     text_json(out,
               "'usage':{'input_tokens':%zu,'cache_creation_input_tokens':0,"
-              "'cache_read_input_tokens':%zu,'output_tokens':%zu}",
+              "'cache_read_input_tokens':%zu,'output_tokens':%zu,"
+              "'output_tokens_details':{'thinking_tokens':%zu}}",
               usage->prompt_tokens - usage->cached_tokens, usage->cached_tokens,
-              usage->completion_tokens);
+              usage->completion_tokens, usage->reasoning_tokens);
 }
 
 /* Clients drop thinking that has no signature. It is never checked, so any text will do. */
@@ -44,13 +47,9 @@ static void write_signature(const server_reply *reply, server_text *out) {
 
 /* The input of a call that has only begun, or was cut short, is empty. */
 static void write_call(const reply_call *call, server_text *out) {
-    json_object *input = arguments_parse(call, out);
-    text_json(out, "{'type':'tool_use','id':'toolu_%s','name':%s", call->id, call->name);
-    if (input)
-        text_json(out, "'input':%p}", (void *)input);
-    else
-        text_json(out, "'input':{}}");
-    json_object_put(input);
+    text_json(out, "{'type':'tool_use','id':'toolu_%s','name':%s,'input':", call->id, call->name);
+    arguments_write(call->arguments.data, call->arguments.length, out);
+    text_json(out, "}");
 }
 
 static void write_message(void *state, const server_reply *reply, server_text *out) {

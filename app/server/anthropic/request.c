@@ -68,6 +68,8 @@ static chat_request read_prompt(http_exchange *exchange) {
     chat_request request = {.messages = anthropic_read_messages(exchange)};
     request.tools = read_tools(exchange, field_get(body, "tools"));
     request.thinking = read_thinking(field_get(body, "thinking"));
+    request.reasoning_effort =
+        field_string(field_get(field_get(body, "output_config"), "effort"), NULL);
     read_tool_choice(field_get(body, "tool_choice"), &request);
     read_format(body, &request);
     refuse_context_edits(field_get(field_get(body, "context_management"), "edits"));
@@ -77,7 +79,7 @@ static chat_request read_prompt(http_exchange *exchange) {
     return request;
 }
 
-void anthropic_handle_messages(http_exchange *exchange) {
+void anthropic_create_message(http_exchange *exchange) {
     server_field body = http_body(exchange);
     chat_request request = read_prompt(exchange);
     request.stream = field_bool(field_get(body, "stream"), false);
@@ -88,7 +90,7 @@ void anthropic_handle_messages(http_exchange *exchange) {
     anthropic_respond(exchange, &request);
 }
 
-void anthropic_handle_count_tokens(http_exchange *exchange) {
+void anthropic_count_tokens(http_exchange *exchange) {
     chat_request request = read_prompt(exchange);
     size_t count = chat_count_tokens(exchange, &request);
     if (field_failed(http_body(exchange)))

@@ -1,5 +1,6 @@
 #include "server/responses/input.h"
 
+#include "server/arguments.h"
 #include "server/responses/tools.h"
 #include "server/transcript.h"
 
@@ -35,25 +36,18 @@ static void read_reasoning(server_transcript *transcript, server_field item) {
         transcript_add_reasoning(transcript, field_required(field_item(parts, i), "text"));
 }
 
-static void add_call(server_transcript *transcript, server_field item, json_object *arguments) {
+/* Clients send back a call that was cut short as it was. Refusing it would end their session. */
+static void read_call(server_transcript *transcript, server_field item, bool is_custom) {
     const char *id = field_string(field_required(item, "call_id"), "");
-    transcript_add_call(transcript, id, responses_function_name(transcript->exchange, item),
-                        arguments);
-}
-
-static void read_function_call(server_transcript *transcript, server_field item) {
-    server_field arguments = field_required(item, "arguments");
+    const char *name = responses_function_name(transcript->exchange, item);
     size_t length;
-    field_text(arguments, &length);
-    add_call(transcript, item, arguments.json);
-}
-
-static void read_custom_call(server_transcript *transcript, server_field item) {
-    size_t length;
-    const char *input = field_text(field_required(item, "input"), &length);
-    server_text arguments = {0};
-    text_json(&arguments, "{'input':%.*s}", (int)length, input);
-    add_call(transcript, item, http_parse(transcript->exchange, &arguments));
+    const char *text = field_text(field_required(item, is_custom ? "input" : "arguments"), &length);
+    server_text *arguments = transcript_begin_call(transcript, id, name);
+    if (is_custom)
+        text_json(arguments, "{'input':%.*s}", (int)length, text);
+    else
+        arguments_write(text, length, arguments);
+    transcript_end_call(transcript);
 }
 
 static void read_output(server_transcript *transcript, server_field item) {
@@ -68,9 +62,9 @@ static void read_item(server_transcript *transcript, server_field item) {
     else if (field_equals(type, "reasoning"))
         read_reasoning(transcript, item);
     else if (field_equals(type, "function_call"))
-        read_function_call(transcript, item);
+        read_call(transcript, item, false);
     else if (field_equals(type, "custom_tool_call"))
-        read_custom_call(transcript, item);
+        read_call(transcript, item, true);
     else if (field_equals(type, "function_call_output") ||
              field_equals(type, "custom_tool_call_output"))
         read_output(transcript, item);

@@ -49,13 +49,14 @@ responses_item *responses_add_item(responses_output *output, responses_kind kind
 
 void responses_end_item(responses_item *item, const server_reply *reply, bool is_last,
                         server_text *out) {
+    const server_text *source = source_of(item, reply);
     bool whole = !is_last || reply->choices->finish != REPLY_LENGTH;
     if (is_call(item)) {
-        json_object *arguments = arguments_parse(&reply->choices->calls[item->call], out);
+        json_object *arguments = arguments_parse(source->data, source->length, out);
         whole = arguments != NULL;
         json_object_put(arguments);
     }
-    item->end = source_of(item, reply)->length;
+    item->end = source->length;
     item->status = whole ? RESPONSES_COMPLETED : RESPONSES_INCOMPLETE;
 }
 
@@ -69,7 +70,7 @@ void responses_write_text(const responses_item *item, const server_reply *reply,
     const char *text = length ? source_of(item, reply)->data + item->start : NULL;
     json_object *arguments = NULL;
     if (item->kind == RESPONSES_CUSTOM_CALL) {
-        arguments = arguments_parse(&reply->choices->calls[item->call], out);
+        arguments = arguments_parse(text, length, out);
         json_object *input = json_object_object_get(arguments, "input");
         text = json_object_get_string(input);
         length = (size_t)json_object_get_string_len(input);

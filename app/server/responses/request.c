@@ -1,6 +1,8 @@
 /* The route, and the fields of its request. */
 #include "server/responses/responses.h"
 
+#include <string.h>
+
 #include "server/responses/input.h"
 #include "server/responses/output.h"
 
@@ -27,11 +29,14 @@ static void refuse_other_features(server_field body) {
             field_refuse(field_item(include, i));
 }
 
-static chat_thinking read_thinking(server_field effort) {
-    if (!field_string(effort, NULL))
-        return CHAT_THINKING_DEFAULT;
-    bool off = field_equals(effort, "none") || field_equals(effort, "minimal");
-    return off ? CHAT_THINKING_OFF : CHAT_THINKING_ON;
+static void read_effort(server_field effort, chat_request *request) {
+    const char *name = field_string(effort, NULL);
+    if (field_equals(effort, "none") || field_equals(effort, "minimal")) {
+        request->thinking = CHAT_THINKING_OFF;
+    } else if (name) {
+        request->thinking = CHAT_THINKING_ON;
+        request->reasoning_effort = name;
+    }
 }
 
 static void read_format(server_field format, chat_request *request) {
@@ -72,7 +77,7 @@ static json_object *repeat_settings(http_exchange *exchange, const responses_too
     return http_parse(exchange, &json);
 }
 
-void responses_handle(http_exchange *exchange) {
+void responses_create(http_exchange *exchange) {
     static const reply_writer writer = {.write_event = responses_write_event,
                                         .write_whole = responses_write_whole};
     server_field body = http_body(exchange);
@@ -84,7 +89,7 @@ void responses_handle(http_exchange *exchange) {
 
     chat_request request = {.messages = responses_read_input(exchange)};
     output->tools = responses_read_tools(exchange, &request);
-    request.thinking = read_thinking(field_get(field_get(body, "reasoning"), "effort"));
+    read_effort(field_get(field_get(body, "reasoning"), "effort"), &request);
     read_format(field_get(field_get(body, "text"), "format"), &request);
     request.stream = field_bool(field_get(body, "stream"), false);
     request.sampling = sampling_read(exchange);
@@ -92,4 +97,6 @@ void responses_handle(http_exchange *exchange) {
         (int32_t)field_integer(field_get(body, "max_output_tokens"), 1, INT32_MAX, 0);
     output->settings = repeat_settings(exchange, &output->tools);
     chat_respond(exchange, &request, &writer, output);
+    if (strcmp(body.fault->field, "messages") == 0)
+        memcpy(body.fault->field, "input", sizeof "input");
 }

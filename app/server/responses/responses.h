@@ -4,6 +4,6 @@
 
 #include "server/http.h"
 
-void responses_handle(http_exchange *exchange);
+void responses_create(http_exchange *exchange);
 
 #endif
