@@ -1,11 +1,12 @@
-"""The web page in Chromium, with the server's replies or with scripted ones."""
+"""A plugin: the web page in Chromium, with a tiny model's replies or with scripted ones."""
 
 import json
 import shutil
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from serving import Server
+from tiny import make_tiny_model
 
 # Playwright's routes answer all at once, so a reply that a test feeds piece by piece replaces fetch.
 SCRIPTED_FETCH = """() => {
@@ -17,19 +18,52 @@ SCRIPTED_FETCH = """() => {
         return new Response(new ReadableStream({ start(stream) {
             window.stream = stream;
             window.signal = options.signal;
-            signal.addEventListener("abort", () => stream.error(signal.reason));
+            options.signal.addEventListener("abort", () => stream.error(options.signal.reason));
         } }));
     };
 }"""
 
 
-@contextmanager
+@pytest.fixture(scope="module")
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def page_model(tmp_path_factory):
+    return make_tiny_model(tmp_path_factory.mktemp("page") / "model")
+
+
+@pytest.fixture(scope="module")
+def page_server(page_model):
+    with Server(page_model, "--alias", "some/<b>tiny") as server:
+        yield server
+
+
+@pytest.fixture
+def open_page(chromium, page_server):
+    """Opens the page in a fresh profile, with Playwright's options for one."""
+    opened = []
+
+    def open_one(url=page_server.url, **options):
+        opened.append(ChatPage(chromium.new_context(**options), url))
+        return opened[-1]
+
+    yield open_one
+    for page in opened:
+        page.tab.context.close()
+        assert page.problems == []
+
+
+@pytest.fixture
+def page(open_page):
+    page = open_page(permissions=["clipboard-read", "clipboard-write"])
+    page.script_replies()
+    return page
 
 
 def chunk(finish=None, **delta):

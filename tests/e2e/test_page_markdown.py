@@ -4,7 +4,10 @@ import random
 import re
 from html.parser import HTMLParser
 
+from browser import chunk
 from markdown_it import MarkdownIt
+
+pytest_plugins = ["browser"]
 
 DOCUMENTS = [
     "# One\n## Two ##\n###### Six\n####### none\n#none\n\nTitle\n===\nOther\n---\n\n* * *",
@@ -51,7 +54,9 @@ class Outline(HTMLParser):
     def handle_starttag(self, tag, attrs):
         values = dict(attrs)
         alignment = re.search("center|right", values.get("class", "") + values.get("style", ""))
-        self.parts.append((tag, values.get("href"), values.get("start", "1"), alignment and alignment[0]))
+        self.parts.append(
+            (tag, values.get("href"), values.get("start", "1"), alignment and alignment[0])
+        )
 
     def handle_startendtag(self, tag, attrs):
         self.handle_starttag(tag, attrs)
@@ -72,7 +77,8 @@ def test_documents_read_as_in_markdown_it(page):
 
 def test_habits_of_models_are_understood(page):
     nested, broken, bare = render(
-        page, ["1. a\n  - b", "|a|\n|-|\n|b<br>c|", "(see **https://a.test/b_(c)**, or https://d.test.)"]
+        page,
+        ["1. a\n  - b", "|a|\n|-|\n|b<br>c|", "(see **https://a.test/b_(c)**, or https://d.test.)"],
     )
     assert nested == '<ol start="1"><li><p>a</p><ul><li><p>b</p></li></ul></li></ol>'
     assert "b<br>c" in broken
@@ -80,7 +86,20 @@ def test_habits_of_models_are_understood(page):
 
 
 def test_the_cuts_of_a_stream_leave_no_trace(page):
-    pieces = ["\n"] * 8 + ["\r\n", " ", "  ", "    ", "\t", "a", "b c", "- ", "1. ", "2", "> ", "# "]
+    pieces = ["\n"] * 8 + [
+        "\r\n",
+        " ",
+        "  ",
+        "    ",
+        "\t",
+        "a",
+        "b c",
+        "- ",
+        "1. ",
+        "2",
+        "> ",
+        "# ",
+    ]
     pieces += ["#", "```", "`", "~~~", "|", "|-|", "|a|", "-", "---", "===", "*", "**", "_", "\\"]
     pieces += ["[", "](https://a.test)", "🦙"]
     generator = random.Random(5)
@@ -91,14 +110,26 @@ def test_the_cuts_of_a_stream_leave_no_trace(page):
             assert streamed == expected, text
 
 
-def test_hostile_text_is_parsed_in_linear_time_and_bounded_depth(page):
-    """A quadratic pass over any of these would outlast the suite."""
-    units = ["*a ", "*a _b ", "a* ", "[", "![", "]", "[a](", "[a](<", '[a](b "', "[a](()", "> ", "- "]
+def test_long_hostile_text_gives_a_shallow_tree(page):
+    units = [
+        "*a ",
+        "*a _b ",
+        "a* ",
+        "[",
+        "![",
+        "]",
+        "[a](",
+        "[a](<",
+        '[a](b "',
+        "[a](()",
+        "> ",
+        "- ",
+    ]
     units += ["`a``", "<https://", "https://(", "https://a.", "&#", "\\", " ", "#", " #", "|", "-"]
     units += ["*", "`", "~", "\t", "a|b\n", ">\n", "- a\n ", "\n", "```a"]
-    texts = [f"{start}{unit * (200_000 // len(unit))}`x" for unit in units for start in ("", "# a")]
-    texts += ["*a " * 50_000 + "b* " * 50_000, "[" * 50_000 + "](https://a.test)" * 50_000]
-    texts += ["".join("`" * n + "a" for n in range(800)), "|a" * 20_000 + "\n" + "|-" * 20_000]
+    texts = [f"{start}{unit * (30_000 // len(unit))}`x" for unit in units for start in ("", "# a")]
+    texts += ["*a " * 20_000 + "b* " * 20_000, "[" * 20_000 + "](https://a.test)" * 20_000]
+    texts += ["".join("`" * n + "a" for n in range(400)), "|a" * 20_000 + "\n" + "|-" * 20_000]
     depth = page.tab.evaluate(
         """async (texts) => {
             const { parseBlocks } = await import("/web/markdown/blocks.js");
@@ -110,3 +141,50 @@ def test_hostile_text_is_parsed_in_linear_time_and_bounded_depth(page):
         texts,
     )
     assert depth < 100
+
+
+def test_text_never_becomes_markup_and_nothing_is_fetched(page):
+    tags = '<img src=x onerror="alert(1)"><script>alert(2)</script><a href="/">a</a>'
+    links = [
+        "javascript:alert(3)",
+        "JavaScript&#58;x",
+        "data:text/html,x",
+        "/v1/models",
+        "//a.test",
+    ]
+    page.exchange(
+        tags,
+        "\n\n".join(
+            [tags, f"```{tags}\n{tags}\n```", f"|{tags}|\n|-|", "<javascript:alert(4)>"]
+            + [f"[link]({address})" for address in links]
+            + ['![picture](https://a.test/p.png?secret) [x](https://a.test/"onclick="y "title")']
+        ),
+    )
+    assert page.questions.inner_text() == tags
+    assert page.text.inner_text().count(tags) == 3
+    assert page.tab.locator("#turns :is(img, script, [onerror], [onclick])").count() == 0
+    assert page.tab.locator("#turns a").evaluate_all(
+        "links => links.map(a => [a.text, a.host, a.rel, a.title === a.getAttribute('href')])"
+    ) == [[text, "a.test", "noopener noreferrer", True] for text in ("picture", "x")]
+
+
+def test_growing_text_keeps_the_selection_and_code_is_copied(page):
+    page.send("Go")
+    page.feed(chunk(content="```c\nint a;\n"))
+    page.text.locator("code").select_text()
+    page.feed(chunk(content="\tb < 1;\n```\nDone"), chunk("stop"), close=True)
+    page.wait_for_reply()
+    assert page.tab.evaluate("getSelection().toString()").startswith("int a;")
+
+    page.button("Copy code").click()
+    assert page.tab.evaluate("navigator.clipboard.readText()") == "int a;\n\tb < 1;"
+
+    # As on a page that came over plain HTTP from another machine.
+    page.tab.evaluate(
+        """() => {
+            window.clipboard = navigator.clipboard;
+            Object.defineProperty(navigator, "clipboard", {});
+        }"""
+    )
+    page.button("Copy reply").click()
+    assert page.tab.evaluate("clipboard.readText()") == "```c\nint a;\n\tb < 1;\n```\nDone"

@@ -1,0 +1,105 @@
+"""A plugin: servers and checks that the tests of the Messages and Responses formats share."""
+
+import json
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel
+from serving import Server
+from tiny import CHARACTERS, CONTROL_TOKENS, make_tiny_model
+
+KEY = "open-sesame"
+CONTEXT = 2048
+QUESTION = "What is the weather in Paris?"
+PARAMETERS = {
+    "type": "object",
+    "properties": {"city": {"type": "string", "enum": ["Paris", "Rome"]}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+
+# Whole pieces of a reply, each of which is one token of the scripted model.
+PIECES = {
+    "thought": "<think>\nHm 🦙\n</think>\n\n",
+    "text": "Let me see.",
+    "call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Paris"}}\n</tool_call>',
+    "grouped call": '\n<tool_call>\n{"name": "maps__find", "arguments": {}}\n</tool_call>',
+    "custom call": '\n<tool_call>\n{"name": "patch", "arguments": {"input": "a\\n\\"b"}}\n</tool_call>',
+    "half a call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Ro',
+    "afterword": " Done.",
+}
+
+# A turn of an agent as OpenAI's chat takes it. Each format's tests say the same in its own terms.
+AGENT_CHAT = {
+    "tools": [
+        {
+            "type": "function",
+            "function": {"name": "weather", "description": "Today's", "parameters": PARAMETERS},
+        }
+    ],
+    "messages": [
+        {"role": "system", "content": "Be brief.\n\nUse tools."},
+        {"role": "user", "content": "Context.\n\nParis and Rome?"},
+        {
+            "role": "assistant",
+            "reasoning_content": "Two calls.",
+            "content": "Looking.",
+            "tool_calls": [
+                {
+                    "id": city,
+                    "type": "function",
+                    "function": {"name": "weather", "arguments": json.dumps({"city": city})},
+                }
+                for city in ("Paris", "Rome")
+            ],
+        },
+        {"role": "tool", "tool_call_id": "Paris", "content": "Rain <|end|>"},
+        {"role": "tool", "tool_call_id": "Rome", "content": "The call failed.\n\nNo data"},
+        {"role": "system", "content": "Time is short."},
+    ],
+}
+
+
+class Capital(BaseModel):
+    city: Literal["Paris", "Rome"]
+    large: bool
+
+
+def script(*names):
+    """The fields that make the scripted model say these pieces, and then end."""
+    tokens = [len(CONTROL_TOKENS) + list(PIECES).index(name) for name in names]
+    tokens.append(CONTROL_TOKENS.index("<|end|>"))
+    biases = {str(token): 100 - 12 * place for place, token in enumerate(tokens)}
+    return {"logit_bias": biases, "no_repeat": 1, "temperature": 0}
+
+
+def cache_agent_chat(server):
+    """Returns the length of AGENT_CHAT's prompt. Only the same tokens find it in the cache."""
+    reply = server.post("/v1/chat/completions", AGENT_CHAT | {"max_tokens": 1})
+    return reply.json["usage"]["prompt_tokens"]
+
+
+@pytest.fixture(scope="module")
+def scripted_model(data, tmp_path_factory):
+    """A tiny model with Qwen3's template, and so with reasoning and tools."""
+    template = (data / "chat-templates" / "Qwen-Qwen3-0.6B.jinja").read_text()
+    characters = [character for character in CHARACTERS if character not in "\t\r~^`$%"]
+    folder = tmp_path_factory.mktemp("scripted") / "model"
+    make_tiny_model(folder, [*PIECES.values(), *characters], template)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": CONTEXT}))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scripted(scripted_model):
+    with Server(scripted_model) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def real_with_tools(small_model, data):
+    """SmolLM2's own template has no tools. This server wants KEY."""
+    template = data / "chat-templates" / "Qwen-Qwen2.5-7B-Instruct.jinja"
+    with Server(small_model, "--template", template, "--api-key", KEY) as server:
+        yield server
