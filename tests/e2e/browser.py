@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from serving import Server
 from tiny import make_tiny_model
 
-# Playwright's routes answer all at once, so a reply that a test feeds piece by piece replaces fetch.
+# Playwright's routes answer all at once, so replies that come in pieces need their own fetch.
 SCRIPTED_FETCH = """() => {
     const realFetch = window.fetch;
     window.requests = [];
@@ -125,7 +125,8 @@ class ChatPage:
                 while (!window.stream || signal.aborted) await new Promise(setTimeout);
                 const bytes = new TextEncoder().encode(text);
                 const step = Math.max(3, bytes.length >> 8);
-                for (let i = 0; i < bytes.length; i += step) stream.enqueue(bytes.slice(i, i + step));
+                for (let i = 0; i < bytes.length; i += step)
+                    stream.enqueue(bytes.slice(i, i + step));
                 if (close) stream.close();
             }""",
             [": heartbeat\n\n" + as_events(*values), close],

@@ -18,13 +18,18 @@ PARAMETERS = {
     "additionalProperties": False,
 }
 
+
+def spell_call(name, **arguments):
+    return f"\n<tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}\n</tool_call>"
+
+
 # Whole pieces of a reply, each of which is one token of the scripted model.
 PIECES = {
     "thought": "<think>\nHm 🦙\n</think>\n\n",
     "text": "Let me see.",
-    "call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Paris"}}\n</tool_call>',
-    "grouped call": '\n<tool_call>\n{"name": "maps__find", "arguments": {}}\n</tool_call>',
-    "custom call": '\n<tool_call>\n{"name": "patch", "arguments": {"input": "a\\n\\"b"}}\n</tool_call>',
+    "call": spell_call("weather", city="Paris"),
+    "grouped call": spell_call("maps__find"),
+    "custom call": spell_call("patch", input='a\n"b'),
     "half a call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Ro',
     "afterword": " Done.",
 }
