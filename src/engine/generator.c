@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "decode/generation.h"
+#include "engine/model.h"
+#include "state/prefix_tree.h"
 
 enum {
     DEFAULT_REWIND_TOKENS = 256,
@@ -96,26 +98,17 @@ static size_t lasting_count(const sk_generator *generator) {
     return state.transcript->prompt_count + state.final_count - 1;
 }
 
-static bool always(void *user) {
-    (void)user;
-    return true;
-}
-
-/* Rewinds the sequence to what can be reused, or further if the state there was released. The
- * replay is cancelled, since those rows belong in a plan. */
-static saker_status rewind_sequence(sk_generator *generator, saker_error *error) {
+/* Rewinds the sequence to what can be reused, or further if the state there was released. */
+static void rewind_sequence(sk_generator *generator) {
     saker_token_span reusable = sk_generator_reusable(generator);
     const saker_token *held = saker_sequence_tokens(generator->sequence);
     size_t length = saker_sequence_length(generator->sequence);
-    size_t most = SK_MIN(reusable.count, length), common = SK_MIN(generator->agreed, most);
-    while (common < most && held[common] == reusable.tokens[common])
-        common++;
+    size_t common = SK_MIN(generator->agreed, SK_MIN(reusable.count, length));
+    common += sk_common_prefix(held + common, length - common, reusable.tokens + common,
+                               reusable.count - common);
     generator->agreed = SK_MIN(common, lasting_count(generator));
-    if (common == length)
-        return SAKER_OK;
-    saker_step_options options = {.size = sizeof options, .cancel = always};
-    saker_status status = saker_sequence_rewind(generator->sequence, common, &options, error);
-    return status == SAKER_ERROR_CANCELLED ? SAKER_OK : status;
+    if (common < length)
+        sk_sequence_shorten(generator->sequence, common);
 }
 
 /* Where the rows from `start` on must end, and how many of them want logits. The prompt runs even
@@ -138,7 +131,7 @@ static size_t find_end(const sk_generator *generator, size_t start, size_t budge
 saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t budget,
                                size_t *count, saker_error *error) {
     *count = 0;
-    SK_TRY(rewind_sequence(generator, error));
+    rewind_sequence(generator);
     size_t start = saker_sequence_length(generator->sequence), logit_rows;
     size_t end = find_end(generator, start, budget, &logit_rows);
     if (!SK_RESERVE(generator->logits, generator->logit_capacity,
