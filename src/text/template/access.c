@@ -95,10 +95,10 @@ static const sk_string *slice_string(sk_run *run, const sk_string *string, span 
         return sk_string_part(run, string, sk_string_offset(run, string, (size_t)slice.start),
                               sk_string_offset(run, string, (size_t)slice.start + slice.count));
     const sk_list *characters = slice_list(run, sk_value_iterate(run, sk_text(string)), slice);
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     for (size_t i = 0; i < characters->count; i++)
         sk_print_str(&out, sk_list_at(characters, i));
-    return sk_builder_finish(&out);
+    return sk_writer_finish(&out);
 }
 
 sk_value sk_get_slice(sk_run *run, sk_value object, sk_value start, sk_value stop, sk_value step) {

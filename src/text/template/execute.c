@@ -99,7 +99,7 @@ static const sk_node *chosen_branch(sk_scope *scope, const sk_node *node) {
     }
 }
 
-static sk_flow execute_with(sk_scope *scope, const sk_node *node, sk_builder *out) {
+static sk_flow execute_with(sk_scope *scope, const sk_node *node, sk_writer *out) {
     sk_scope *inner = sk_scope_open(scope);
     for (const sk_node *binding = node->items; binding; binding = binding->next)
         sk_scope_assign(inner, binding->left, sk_evaluate(scope, binding->right));
@@ -108,7 +108,7 @@ static sk_flow execute_with(sk_scope *scope, const sk_node *node, sk_builder *ou
     return flow;
 }
 
-static sk_flow execute_statement(sk_scope *scope, const sk_node *node, sk_builder *out) {
+static sk_flow execute_statement(sk_scope *scope, const sk_node *node, sk_writer *out) {
     switch (node->kind) {
     case SK_NODE_IF: return sk_execute(scope, chosen_branch(scope, node), out);
     case SK_NODE_FOR: return sk_loop_execute(scope, node, out);
@@ -125,7 +125,7 @@ static sk_flow execute_statement(sk_scope *scope, const sk_node *node, sk_builde
     return SK_FLOW_ONWARD;
 }
 
-sk_flow sk_execute(sk_scope *scope, const sk_node *statements, sk_builder *out) {
+sk_flow sk_execute(sk_scope *scope, const sk_node *statements, sk_writer *out) {
     sk_run *run = scope->run;
     sk_flow flow = SK_FLOW_ONWARD;
     sk_run_enter(run);
@@ -138,7 +138,7 @@ sk_flow sk_execute(sk_scope *scope, const sk_node *statements, sk_builder *out) 
 }
 
 sk_value sk_execute_to_text(sk_scope *scope, const sk_node *statements) {
-    sk_builder out = {.run = scope->run};
+    sk_writer out = {.run = scope->run};
     sk_execute(scope, statements, &out);
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }

@@ -13,11 +13,11 @@ enum { MAX_WIDTH = 100000000 };
 static const sk_string *pad_by(sk_run *run, const sk_string *text, const sk_string *fill,
                                int64_t left, int64_t right) {
     fill = fill ? fill : sk_string_of(run, " ");
-    sk_builder out = {.run = run};
-    sk_builder_add_repeated(&out, fill, left);
-    sk_builder_add(&out, text);
-    sk_builder_add_repeated(&out, fill, right);
-    return sk_builder_finish(&out);
+    sk_writer out = {.run = run};
+    sk_writer_add_repeated(&out, fill, left);
+    sk_writer_add(&out, text);
+    sk_writer_add_repeated(&out, fill, right);
+    return sk_writer_finish(&out);
 }
 
 static int64_t shortfall(const sk_string *text, int64_t width) {
@@ -49,7 +49,7 @@ typedef struct field {
     char type;
 } field;
 
-static void print_whole(sk_builder *out, int64_t number, char type) {
+static void print_whole(sk_writer *out, int64_t number, char type) {
     char text[32];
     const char *format = type == 'x'   ? "%s%" PRIx64
                          : type == 'X' ? "%s%" PRIX64
@@ -57,13 +57,13 @@ static void print_whole(sk_builder *out, int64_t number, char type) {
                                        : "%s%" PRIu64;
     snprintf(text, sizeof text, format, number < 0 ? "-" : "",
              number < 0 ? -(uint64_t)number : (uint64_t)number);
-    sk_builder_add_text(out, text);
+    sk_writer_add_text(out, text);
 }
 
 static const sk_string *convert(sk_run *run, sk_value value, const field *spec) {
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     if (spec->plus && spec->type != 's' && !(sk_value_real(run, value) < 0))
-        sk_builder_add_text(&out, "+");
+        sk_writer_add_text(&out, "+");
     if (spec->type == 's') {
         const sk_string *text = sk_value_str(run, value);
         size_t length = SK_MIN(text->length, (size_t)spec->precision);
@@ -76,10 +76,10 @@ static const sk_string *convert(sk_run *run, sk_value value, const field *spec) 
                           spec->precision < 0 ? 6 : spec->precision);
     else
         sk_run_stop(run, SAKER_ERROR_UNSUPPORTED, "a format has an unknown conversion");
-    return sk_builder_finish(&out);
+    return sk_writer_finish(&out);
 }
 
-static void print_field(sk_builder *out, sk_value value, const field *spec) {
+static void print_field(sk_writer *out, sk_value value, const field *spec) {
     const sk_string *text = convert(out->run, value, spec);
     int64_t missing = shortfall(text, spec->width);
     int64_t left = spec->align == '<' ? 0 : spec->align == '^' ? missing / 2 : missing;
@@ -87,7 +87,7 @@ static void print_field(sk_builder *out, sk_value value, const field *spec) {
         text = pad_with_zeros(out->run, text, spec->width);
     else if (missing)
         text = pad_by(out->run, text, spec->fill, left, missing - left);
-    sk_builder_add(out, text);
+    sk_writer_add(out, text);
 }
 
 /* A place in a format. */
@@ -134,9 +134,9 @@ static void take_width_and_type(cursor *at, field *spec) {
 }
 
 static sk_value repr_of(sk_run *run, sk_value value) {
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     sk_print_repr(&out, value);
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }
 
 static sk_value pick(sk_run *run, const sk_list *values, size_t index) {
@@ -152,7 +152,7 @@ static sk_value pick_named(sk_run *run, const sk_dict *values, const sk_string *
     return found;
 }
 
-static void print_percent_field(sk_builder *out, cursor *at, sk_value value) {
+static void print_percent_field(sk_writer *out, cursor *at, sk_value value) {
     field spec = {0};
     for (char flag; (flag = take(at, "-+0")); sk_run_spend(at->run, 1)) {
         spec.align = (char)(flag == '-' ? '<' : spec.align);
@@ -173,14 +173,14 @@ const sk_string *sk_format_percent(sk_run *run, const sk_string *format, sk_valu
     sk_list single = {.items = &values, .count = 1};
     const sk_list *list = values.kind == SK_TUPLE ? values.list : &single;
     const sk_dict *named = values.kind == SK_DICT ? values.dict : NULL;
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     size_t used = 0;
     for (cursor at = {run, format, 0};;) {
-        sk_builder_add(&out, take_until(&at, "%"));
+        sk_writer_add(&out, take_until(&at, "%"));
         if (!take(&at, "%"))
             break;
         if (take(&at, "%")) {
-            sk_builder_add_part(&out, format, at.offset - 1, at.offset);
+            sk_writer_add_part(&out, format, at.offset - 1, at.offset);
         } else if (take(&at, "(")) {
             sk_value value = pick_named(run, named, take_until(&at, ")"));
             take(&at, ")");
@@ -191,7 +191,7 @@ const sk_string *sk_format_percent(sk_run *run, const sk_string *format, sk_valu
     }
     if (used < list->count && !named)
         sk_run_fail(run, "a format has more values than fields");
-    return sk_builder_finish(&out);
+    return sk_writer_finish(&out);
 }
 
 /* After the colon of a field in braces. */
@@ -229,7 +229,7 @@ static sk_value take_brace_value(cursor *at, const sk_arguments *given, size_t *
     return value;
 }
 
-static void print_brace_field(sk_builder *out, cursor *at, sk_value value) {
+static void print_brace_field(sk_writer *out, cursor *at, sk_value value) {
     field spec = {.precision = -1};
     if (take(at, ":"))
         take_brace_options(at, &spec);
@@ -245,15 +245,15 @@ static void print_brace_field(sk_builder *out, cursor *at, sk_value value) {
 }
 
 static sk_value format_braces(sk_run *run, const sk_call *call) {
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     size_t used = 0;
     for (cursor at = {run, call->self.string, 0};;) {
-        sk_builder_add(&out, take_until(&at, "{}"));
+        sk_writer_add(&out, take_until(&at, "{}"));
         char brace[] = {take(&at, "{}"), '\0'};
         if (!*brace)
-            return sk_text(sk_builder_finish(&out));
+            return sk_text(sk_writer_finish(&out));
         if (take(&at, brace))
-            sk_builder_add_part(&out, at.text, at.offset - 1, at.offset);
+            sk_writer_add_part(&out, at.text, at.offset - 1, at.offset);
         else if (*brace == '{')
             print_brace_field(&out, &at, take_brace_value(&at, call->all, &used));
         else

@@ -75,17 +75,17 @@ static const sk_string *format_for_strftime(sk_run *run, const sk_string *format
                                             long nanoseconds) {
     char microseconds[24];
     snprintf(microseconds, sizeof microseconds, "%06ld", nanoseconds / 1000);
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     for (size_t begin = 0, end; begin < format->size; begin = end) {
         end = begin + (format->data[begin] == '%' && begin + 1 < format->size ? 2 : 1);
         int conversion = end - begin == 2 ? format->data[begin + 1] : 0;
         if (conversion == 'f')
-            sk_builder_add_text(&out, microseconds);
+            sk_writer_add_text(&out, microseconds);
         else if (conversion != 'z' && conversion != 'Z')
-            sk_builder_add_part(&out, format, begin, end);
+            sk_writer_add_part(&out, format, begin, end);
     }
-    sk_builder_add_bytes(&out, (sk_bytes){"  ", 3}, false);
-    return sk_builder_finish(&out);
+    sk_writer_add_bytes(&out, (sk_bytes){"  ", 3}, false);
+    return sk_writer_finish(&out);
 }
 
 /* In English, as Python writes it unless its program asks for a locale. */

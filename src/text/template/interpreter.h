@@ -37,13 +37,13 @@ sk_value sk_evaluate_call(sk_scope *scope, const sk_node *call, sk_value caller)
 
 typedef enum sk_flow { SK_FLOW_ONWARD, SK_FLOW_BREAK, SK_FLOW_CONTINUE } sk_flow;
 
-sk_flow sk_execute(sk_scope *scope, const sk_node *statements, sk_builder *out);
+sk_flow sk_execute(sk_scope *scope, const sk_node *statements, sk_writer *out);
 sk_value sk_execute_to_text(sk_scope *scope, const sk_node *statements);
 sk_value sk_macro_call(const struct sk_macro *called, const sk_arguments *arguments);
 
 /* loop.c */
 
-sk_flow sk_loop_execute(sk_scope *scope, const sk_node *statement, sk_builder *out);
+sk_flow sk_loop_execute(sk_scope *scope, const sk_node *statement, sk_writer *out);
 sk_value sk_loop_attribute(struct sk_loop *self, const sk_string *name); /* or absent */
 sk_value sk_loop_recurse(sk_run *run, const struct sk_loop *self, const sk_arguments *arguments);
 

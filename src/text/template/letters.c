@@ -50,7 +50,7 @@ static bool is_ascii(int32_t character) {
 }
 
 /* A letter whose capital is several, such as a sharp s or a ligature, folds to as many. */
-static void add_capital(sk_builder *out, int32_t character, bool title, bool literal) {
+static void add_capital(sk_writer *out, int32_t character, bool title, bool literal) {
     utf8proc_int32_t folded[4] = {character};
     utf8proc_ssize_t count = 1;
     if (character >= SHARP_S && is_lower(character))
@@ -63,16 +63,16 @@ static void add_capital(sk_builder *out, int32_t character, bool title, bool lit
         int32_t capital = !title ? utf8proc_toupper(folded[i])
                           : i    ? folded[i]
                                  : utf8proc_totitle(folded[i]);
-        sk_builder_add_character(out, capital, literal);
+        sk_writer_add_character(out, capital, literal);
     }
 }
 
-static void add_small(sk_builder *out, int32_t character, bool ends_word, bool literal) {
+static void add_small(sk_writer *out, int32_t character, bool ends_word, bool literal) {
     bool is_final_sigma = character == CAPITAL_SIGMA && ends_word;
-    sk_builder_add_character(out, is_final_sigma ? FINAL_SIGMA : utf8proc_tolower(character),
-                             literal);
+    sk_writer_add_character(out, is_final_sigma ? FINAL_SIGMA : utf8proc_tolower(character),
+                            literal);
     if (character == DOTTED_CAPITAL_I)
-        sk_builder_add_character(out, DOT_ABOVE, literal);
+        sk_writer_add_character(out, DOT_ABOVE, literal);
 }
 
 /* `previous` is -1 at the start of the text. */
@@ -90,7 +90,7 @@ static bool takes_capital(sk_letter_case wanted, int32_t previous, int32_t chara
 }
 
 const sk_string *sk_change_case(sk_run *run, const sk_string *text, sk_letter_case wanted) {
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     bool title = wanted == SK_CASE_CAPITALIZED || wanted == SK_CASE_TITLE;
     int32_t previous = -1;
     for (size_t offset = 0; offset < text->size;) {
@@ -106,7 +106,7 @@ const sk_string *sk_change_case(sk_run *run, const sk_string *text, sk_letter_ca
                       literal);
         previous = character;
     }
-    return sk_builder_finish(&out);
+    return sk_writer_finish(&out);
 }
 
 static size_t count_where(sk_run *run, const sk_string *text, bool (*belongs)(int32_t)) {

@@ -128,7 +128,7 @@ static int32_t escaped_character(lexer *self) {
 
 static void lex_string(lexer *self) {
     int32_t quote = sk_string_next(self->source, &self->offset);
-    sk_builder text = {.run = self->run};
+    sk_writer text = {.run = self->run};
     for (;;) {
         if (self->offset == self->source->size)
             sk_run_fail(self->run, "a string is not closed");
@@ -136,11 +136,11 @@ static void lex_string(lexer *self) {
         if (character == quote)
             break;
         if (character != '\\')
-            sk_builder_add_character(&text, character, false);
+            sk_writer_add_character(&text, character, false);
         else if (!take(self, "\n"))
-            sk_builder_add_character(&text, escaped_character(self), false);
+            sk_writer_add_character(&text, escaped_character(self), false);
     }
-    add(self, SK_LEXEME_CONSTANT, sk_text(sk_builder_finish(&text)));
+    add(self, SK_LEXEME_CONSTANT, sk_text(sk_writer_finish(&text)));
 }
 
 static size_t skip_digits(const lexer *self, size_t offset, int base) {

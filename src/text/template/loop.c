@@ -29,7 +29,7 @@ static bool has_item(loop *self, size_t index) {
 }
 
 static sk_flow iterate(sk_scope *outer, const sk_node *statement, sk_value source, size_t depth,
-                       sk_builder *out) {
+                       sk_writer *out) {
     loop *self = sk_run_alloc(outer->run, 1, sizeof *self);
     *self = (loop){statement, .source = sk_value_iterate(outer->run, source), .depth = depth};
     if (statement->condition || statement->flag)
@@ -56,7 +56,7 @@ static sk_flow iterate(sk_scope *outer, const sk_node *statement, sk_value sourc
     return flow;
 }
 
-sk_flow sk_loop_execute(sk_scope *scope, const sk_node *statement, sk_builder *out) {
+sk_flow sk_loop_execute(sk_scope *scope, const sk_node *statement, sk_writer *out) {
     return iterate(scope, statement, sk_evaluate(scope, statement->right), 0, out);
 }
 
@@ -65,10 +65,10 @@ sk_value sk_loop_recurse(sk_run *run, const loop *self, const sk_arguments *argu
         sk_run_fail(run, "only a loop that is marked recursive can be called");
     if (arguments->positional.count != 1 || arguments->keywords)
         sk_run_fail(run, "'loop' takes one argument");
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     iterate(self->scope, self->statement, sk_list_at(&arguments->positional, 0), self->depth + 1,
             &out);
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }
 
 static size_t length_of(loop *self) {

@@ -18,7 +18,7 @@ int sk_digit_value(char character) {
     return lower >= 'a' && lower <= 'z' ? lower - 'a' + 10 : 36;
 }
 
-void sk_print_float_as(sk_builder *out, double number, char conversion, int precision) {
+void sk_print_float_as(sk_writer *out, double number, char conversion, int precision) {
     if (precision > MAX_PRECISION)
         sk_run_stop(out->run, SAKER_ERROR_LIMIT, "a precision is limited to %d digits",
                     MAX_PRECISION);
@@ -27,15 +27,15 @@ void sk_print_float_as(sk_builder *out, double number, char conversion, int prec
     snprintf(text, sizeof text, format, precision, isnan(number) ? fabs(number) : number);
     size_t whole = strspn(text, "-0123456789"), point = strcspn(text + whole, "0123456789eE");
     if (!isfinite(number) || !point) {
-        sk_builder_add_text(out, text);
+        sk_writer_add_text(out, text);
         return;
     }
     text[whole] = '.';
-    sk_builder_add_bytes(out, (sk_bytes){text, whole + 1}, false);
-    sk_builder_add_text(out, text + whole + point);
+    sk_writer_add_bytes(out, (sk_bytes){text, whole + 1}, false);
+    sk_writer_add_text(out, text + whole + point);
 }
 
-void sk_print_float(sk_builder *out, double number) {
+void sk_print_float(sk_writer *out, double number) {
     if (!isfinite(number)) {
         sk_print_float_as(out, number, 'f', 0);
         return;

@@ -111,9 +111,9 @@ static sk_value join(sk_run *run, sk_value left, sk_value right) {
 
 static sk_value repeat(sk_run *run, sk_value piece, int64_t count) {
     if (piece.kind == SK_STRING) {
-        sk_builder out = {.run = run};
-        sk_builder_add_repeated(&out, piece.string, count);
-        piece.string = sk_builder_finish(&out);
+        sk_writer out = {.run = run};
+        sk_writer_add_repeated(&out, piece.string, count);
+        piece.string = sk_writer_finish(&out);
         return piece;
     }
     sk_list *repeated = sk_list_new(run);

@@ -24,10 +24,10 @@ static bool at_string(const sk_parser *parser) {
 static sk_node *parse_constant(sk_parser *parser) {
     if (!at_string(parser))
         return sk_parser_constant(parser, parser->next++->value);
-    sk_builder text = {.run = parser->run};
+    sk_writer text = {.run = parser->run};
     while (at_string(parser))
-        sk_builder_add(&text, parser->next++->value.string);
-    return sk_parser_constant(parser, sk_text(sk_builder_finish(&text)));
+        sk_writer_add(&text, parser->next++->value.string);
+    return sk_parser_constant(parser, sk_text(sk_writer_finish(&text)));
 }
 
 static sk_node *parse_pair(sk_parser *parser) {

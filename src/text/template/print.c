@@ -13,19 +13,18 @@ enum { ESCAPE_SIZE = 16 };
 /* Writes the escape sequence of a character, or returns false if it stands for itself. */
 typedef bool escape_fn(int32_t character, int mode, char escape[ESCAPE_SIZE]);
 
-static void print_escaped(sk_builder *out, const sk_string *string, escape_fn *escape_of,
-                          int mode) {
+static void print_escaped(sk_writer *out, const sk_string *string, escape_fn *escape_of, int mode) {
     size_t copied = 0;
     sk_run_spend(out->run, string->size / 2);
     for (size_t begin = 0, end = 0; begin < string->size; begin = end) {
         char escape[ESCAPE_SIZE];
         if (escape_of(sk_string_next(string, &end), mode, escape)) {
-            sk_builder_add_part(out, string, copied, begin);
-            sk_builder_add_bytes(out, (sk_bytes){escape, strlen(escape)}, string->literal[begin]);
+            sk_writer_add_part(out, string, copied, begin);
+            sk_writer_add_bytes(out, (sk_bytes){escape, strlen(escape)}, string->literal[begin]);
             copied = end;
         }
     }
-    sk_builder_add_part(out, string, copied, string->size);
+    sk_writer_add_part(out, string, copied, string->size);
 }
 
 /* The escapes of a backslash and one letter, for `characters` and the matching `letters`. */
@@ -79,56 +78,56 @@ static bool html_escape(int32_t character, int unused, char escape[ESCAPE_SIZE])
 sk_value sk_value_escape(sk_run *run, sk_value value) {
     if (value.variant == SK_MARKUP)
         return value;
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     print_escaped(&out, sk_value_str(run, value), html_escape, 0);
-    return (sk_value){SK_STRING, SK_MARKUP, .string = sk_builder_finish(&out)};
+    return (sk_value){SK_STRING, SK_MARKUP, .string = sk_writer_finish(&out)};
 }
 
-static void print_integer(sk_builder *out, sk_value value) {
+static void print_integer(sk_writer *out, sk_value value) {
     char text[24];
     if (value.variant == SK_UNSIGNED)
         snprintf(text, sizeof text, "%" PRIu64, (uint64_t)value.integer);
     else
         snprintf(text, sizeof text, "%" PRId64, value.integer);
-    sk_builder_add_text(out, text);
+    sk_writer_add_text(out, text);
 }
 
-static void repr_string(sk_builder *out, sk_value value) {
+static void repr_string(sk_writer *out, sk_value value) {
     const sk_string *string = value.string;
     bool use_double =
         memchr(string->data, '\'', string->size) && !memchr(string->data, '"', string->size);
     const char *quote = use_double ? "\"" : "'";
-    sk_builder_add_text(out, value.variant == SK_MARKUP ? "Markup(" : "");
-    sk_builder_add_text(out, quote);
+    sk_writer_add_text(out, value.variant == SK_MARKUP ? "Markup(" : "");
+    sk_writer_add_text(out, quote);
     print_escaped(out, string, repr_escape, *quote);
-    sk_builder_add_text(out, quote);
-    sk_builder_add_text(out, value.variant == SK_MARKUP ? ")" : "");
+    sk_writer_add_text(out, quote);
+    sk_writer_add_text(out, value.variant == SK_MARKUP ? ")" : "");
 }
 
 /* Prints `items`, each followed by its entry in `values` unless that is NULL. */
-static void repr_items(sk_builder *out, const char *open, const sk_list *items,
+static void repr_items(sk_writer *out, const char *open, const sk_list *items,
                        const sk_list *values, const char *close) {
     sk_run_enter(out->run);
-    sk_builder_add_text(out, open);
+    sk_writer_add_text(out, open);
     for (size_t i = 0; i < items->count; i++) {
-        sk_builder_add_text(out, i ? ", " : "");
+        sk_writer_add_text(out, i ? ", " : "");
         sk_print_repr(out, sk_list_at(items, i));
         if (values) {
-            sk_builder_add_text(out, ": ");
+            sk_writer_add_text(out, ": ");
             sk_print_repr(out, sk_list_at(values, i));
         }
     }
-    sk_builder_add_text(out, close);
+    sk_writer_add_text(out, close);
     sk_run_leave(out->run);
 }
 
-void sk_print_repr(sk_builder *out, sk_value value) {
+void sk_print_repr(sk_writer *out, sk_value value) {
     static const char *const views[] = {
         [SK_KEYS] = "dict_keys([", [SK_VALUES] = "dict_values([", [SK_ITEMS] = "dict_items(["};
     switch (value.kind) {
-    case SK_UNDEFINED: sk_builder_add_text(out, "Undefined"); break;
-    case SK_NONE: sk_builder_add_text(out, "None"); break;
-    case SK_BOOLEAN: sk_builder_add_text(out, value.integer ? "True" : "False"); break;
+    case SK_UNDEFINED: sk_writer_add_text(out, "Undefined"); break;
+    case SK_NONE: sk_writer_add_text(out, "None"); break;
+    case SK_BOOLEAN: sk_writer_add_text(out, value.integer ? "True" : "False"); break;
     case SK_INTEGER: print_integer(out, value); break;
     case SK_FLOAT: sk_print_float(out, value.real); break;
     case SK_STRING: repr_string(out, value); break;
@@ -147,9 +146,9 @@ void sk_print_repr(sk_builder *out, sk_value value) {
     }
 }
 
-void sk_print_str(sk_builder *out, sk_value value) {
+void sk_print_str(sk_writer *out, sk_value value) {
     if (value.kind == SK_STRING)
-        sk_builder_add(out, value.string);
+        sk_writer_add(out, value.string);
     else if (value.kind != SK_UNDEFINED && value.kind != SK_ABSENT)
         sk_print_repr(out, value);
 }
@@ -157,49 +156,49 @@ void sk_print_str(sk_builder *out, sk_value value) {
 const sk_string *sk_value_str(sk_run *run, sk_value value) {
     if (value.kind == SK_STRING)
         return value.string;
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     sk_print_str(&out, value);
-    return sk_builder_finish(&out);
+    return sk_writer_finish(&out);
 }
 
-static void json_scalar(sk_builder *out, sk_value value, const sk_json_style *style) {
+static void json_scalar(sk_writer *out, sk_value value, const sk_json_style *style) {
     switch (value.kind) {
-    case SK_NONE: sk_builder_add_text(out, "null"); break;
-    case SK_BOOLEAN: sk_builder_add_text(out, value.integer ? "true" : "false"); break;
+    case SK_NONE: sk_writer_add_text(out, "null"); break;
+    case SK_BOOLEAN: sk_writer_add_text(out, value.integer ? "true" : "false"); break;
     case SK_INTEGER: print_integer(out, value); break;
     case SK_FLOAT:
         if (isfinite(value.real))
             sk_print_float(out, value.real);
         else
-            sk_builder_add_text(out, isnan(value.real) ? "NaN"
-                                     : value.real < 0  ? "-Infinity"
-                                                       : "Infinity");
+            sk_writer_add_text(out, isnan(value.real) ? "NaN"
+                                    : value.real < 0  ? "-Infinity"
+                                                      : "Infinity");
         break;
     case SK_STRING:
-        sk_builder_add_text(out, "\"");
+        sk_writer_add_text(out, "\"");
         print_escaped(out, value.string, json_escape, style->ascii_only);
-        sk_builder_add_text(out, "\"");
+        sk_writer_add_text(out, "\"");
         break;
     default: sk_value_reject(out->run, value, "something that JSON can hold");
     }
 }
 
-static void json_new_line(sk_builder *out, const sk_json_style *style, int level) {
+static void json_new_line(sk_writer *out, const sk_json_style *style, int level) {
     if (style->indent) {
-        sk_builder_add_text(out, "\n");
-        sk_builder_add_repeated(out, style->indent, level);
+        sk_writer_add_text(out, "\n");
+        sk_writer_add_repeated(out, style->indent, level);
     }
 }
 
-static void json_key(sk_builder *out, sk_value key, const sk_json_style *style) {
+static void json_key(sk_writer *out, sk_value key, const sk_json_style *style) {
     const char *quote = key.kind == SK_STRING ? "" : "\"";
-    sk_builder_add_text(out, quote);
+    sk_writer_add_text(out, quote);
     json_scalar(out, key, style);
-    sk_builder_add_text(out, quote);
-    sk_builder_add(out, style->colon);
+    sk_writer_add_text(out, quote);
+    sk_writer_add(out, style->colon);
 }
 
-static void json_value(sk_builder *out, sk_value value, const sk_json_style *style, int level) {
+static void json_value(sk_writer *out, sk_value value, const sk_json_style *style, int level) {
     bool is_dict = value.kind == SK_DICT;
     if (!is_dict && value.kind != SK_LIST && value.kind != SK_TUPLE) {
         json_scalar(out, value, style);
@@ -212,10 +211,10 @@ static void json_value(sk_builder *out, sk_value value, const sk_json_style *sty
         keys = sk_list_sorted(out->run, keys, keys, false);
     }
     sk_run_enter(out->run);
-    sk_builder_add_text(out, is_dict ? "{" : "[");
+    sk_writer_add_text(out, is_dict ? "{" : "[");
     for (size_t i = 0; i < items->count; i++) {
         if (i)
-            sk_builder_add(out, style->comma);
+            sk_writer_add(out, style->comma);
         json_new_line(out, style, level + 1);
         if (is_dict)
             json_key(out, sk_list_at(keys, i), style);
@@ -223,10 +222,10 @@ static void json_value(sk_builder *out, sk_value value, const sk_json_style *sty
     }
     if (items->count)
         json_new_line(out, style, level);
-    sk_builder_add_text(out, is_dict ? "}" : "]");
+    sk_writer_add_text(out, is_dict ? "}" : "]");
     sk_run_leave(out->run);
 }
 
-void sk_print_json(sk_builder *out, sk_value value, const sk_json_style *style) {
+void sk_print_json(sk_writer *out, sk_value value, const sk_json_style *style) {
     json_value(out, value, style, 0);
 }

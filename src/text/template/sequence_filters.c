@@ -93,13 +93,13 @@ static sk_value reverse(sk_run *run, const sk_call *call) {
 static sk_value join(sk_run *run, const sk_call *call) {
     const sk_list *items = sk_value_iterate(run, call->self);
     selector by = selector_of(run, call->at[1], false);
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     for (size_t i = 0; i < items->count; i++) {
         if (i)
             sk_print_str(&out, call->at[0]);
         sk_print_str(&out, selected(run, &by, sk_list_at(items, i)));
     }
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }
 
 static const sk_dict *dict_of(sk_run *run, sk_value value) {

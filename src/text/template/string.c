@@ -33,9 +33,9 @@ static const sk_string *keep(sk_run *run, sk_string string) {
 }
 
 const sk_string *sk_string_new(sk_run *run, sk_bytes bytes, bool literal) {
-    sk_builder builder = {.run = run};
-    sk_builder_add_bytes(&builder, bytes, literal);
-    return sk_builder_finish(&builder);
+    sk_writer writer = {.run = run};
+    sk_writer_add_bytes(&writer, bytes, literal);
+    return sk_writer_finish(&writer);
 }
 
 const sk_string *sk_string_of(sk_run *run, const char *text) {
@@ -190,59 +190,59 @@ size_t sk_string_skip_space_back(const sk_string *string, size_t begin, size_t e
 }
 
 /* Appends `bytes`, which are not empty, and returns their flags for the caller to set. */
-static bool *extend(sk_builder *builder, sk_bytes bytes) {
-    sk_run_spend_bytes(builder->run, bytes.size);
-    size_t used = builder->size;
-    if (!builder->data || bytes.size > builder->capacity - used) {
-        size_t capacity = SK_MAX(used + bytes.size, 2 * builder->capacity);
-        char *data = sk_run_alloc(builder->run, capacity, 2);
-        if (builder->data) {
-            memcpy(data, builder->data, used);
-            memcpy(data + capacity, builder->literal, used);
+static bool *extend(sk_writer *writer, sk_bytes bytes) {
+    sk_run_spend_bytes(writer->run, bytes.size);
+    size_t used = writer->size;
+    if (!writer->data || bytes.size > writer->capacity - used) {
+        size_t capacity = SK_MAX(used + bytes.size, 2 * writer->capacity);
+        char *data = sk_run_alloc(writer->run, capacity, 2);
+        if (writer->data) {
+            memcpy(data, writer->data, used);
+            memcpy(data + capacity, writer->literal, used);
         }
-        builder->data = data;
-        builder->literal = (bool *)(data + capacity);
-        builder->capacity = capacity;
+        writer->data = data;
+        writer->literal = (bool *)(data + capacity);
+        writer->capacity = capacity;
     }
-    memcpy(builder->data + used, bytes.data, bytes.size);
-    builder->size += bytes.size;
-    return builder->literal + used;
+    memcpy(writer->data + used, bytes.data, bytes.size);
+    writer->size += bytes.size;
+    return writer->literal + used;
 }
 
-void sk_builder_add(sk_builder *builder, const sk_string *string) {
-    sk_builder_add_part(builder, string, 0, string->size);
+void sk_writer_add(sk_writer *writer, const sk_string *string) {
+    sk_writer_add_part(writer, string, 0, string->size);
 }
 
-void sk_builder_add_part(sk_builder *builder, const sk_string *string, size_t begin, size_t end) {
+void sk_writer_add_part(sk_writer *writer, const sk_string *string, size_t begin, size_t end) {
     if (begin < end)
-        memcpy(extend(builder, (sk_bytes){string->data + begin, end - begin}),
+        memcpy(extend(writer, (sk_bytes){string->data + begin, end - begin}),
                string->literal + begin, end - begin);
 }
 
-void sk_builder_add_repeated(sk_builder *builder, const sk_string *string, int64_t count) {
+void sk_writer_add_repeated(sk_writer *writer, const sk_string *string, int64_t count) {
     for (; string->size && count > 0; count--)
-        sk_builder_add(builder, string);
+        sk_writer_add(writer, string);
 }
 
-void sk_builder_add_bytes(sk_builder *builder, sk_bytes bytes, bool literal) {
+void sk_writer_add_bytes(sk_writer *writer, sk_bytes bytes, bool literal) {
     if (bytes.size)
-        memset(extend(builder, bytes), literal, bytes.size);
+        memset(extend(writer, bytes), literal, bytes.size);
 }
 
-void sk_builder_add_text(sk_builder *builder, const char *text) {
-    sk_builder_add_bytes(builder, (sk_bytes){text, strlen(text)}, false);
+void sk_writer_add_text(sk_writer *writer, const char *text) {
+    sk_writer_add_bytes(writer, (sk_bytes){text, strlen(text)}, false);
 }
 
-void sk_builder_add_character(sk_builder *builder, int32_t character, bool literal) {
+void sk_writer_add_character(sk_writer *writer, int32_t character, bool literal) {
     utf8proc_uint8_t encoded[4];
     size_t size = (size_t)utf8proc_encode_char(character, encoded);
-    sk_builder_add_bytes(builder, (sk_bytes){(const char *)encoded, size}, literal);
+    sk_writer_add_bytes(writer, (sk_bytes){(const char *)encoded, size}, literal);
 }
 
-const sk_string *sk_builder_finish(const sk_builder *builder) {
-    if (!builder->size)
+const sk_string *sk_writer_finish(const sk_writer *writer) {
+    if (!writer->size)
         return &empty;
-    size_t length = count_characters(builder->run, builder->data, builder->size);
-    return keep(builder->run,
-                (sk_string){builder->data, builder->literal, builder->size, length, NULL});
+    size_t length = count_characters(writer->run, writer->data, writer->size);
+    return keep(writer->run,
+                (sk_string){writer->data, writer->literal, writer->size, length, NULL});
 }

@@ -45,19 +45,19 @@ size_t sk_string_skip_space_back(const sk_string *string, size_t begin, size_t e
 bool sk_is_space(int32_t character);
 
 /* A string being made. Starts as {.run = run}. */
-typedef struct sk_builder {
+typedef struct sk_writer {
     sk_run *run;
     char *data;    /* [capacity] */
     bool *literal; /* [capacity] */
     size_t size, capacity;
-} sk_builder;
+} sk_writer;
 
-void sk_builder_add(sk_builder *builder, const sk_string *string);
-void sk_builder_add_part(sk_builder *builder, const sk_string *string, size_t begin, size_t end);
-void sk_builder_add_repeated(sk_builder *builder, const sk_string *string, int64_t count);
-void sk_builder_add_bytes(sk_builder *builder, sk_bytes bytes, bool literal);
-void sk_builder_add_text(sk_builder *builder, const char *text); /* not literal */
-void sk_builder_add_character(sk_builder *builder, int32_t character, bool literal);
-const sk_string *sk_builder_finish(const sk_builder *builder);
+void sk_writer_add(sk_writer *writer, const sk_string *string);
+void sk_writer_add_part(sk_writer *writer, const sk_string *string, size_t begin, size_t end);
+void sk_writer_add_repeated(sk_writer *writer, const sk_string *string, int64_t count);
+void sk_writer_add_bytes(sk_writer *writer, sk_bytes bytes, bool literal);
+void sk_writer_add_text(sk_writer *writer, const char *text); /* not literal */
+void sk_writer_add_character(sk_writer *writer, int32_t character, bool literal);
+const sk_string *sk_writer_finish(const sk_writer *writer);
 
 #endif

@@ -41,20 +41,20 @@ static sk_value strip(sk_run *run, const sk_call *call) {
 
 const sk_string *sk_replace(sk_run *run, const sk_string *text, const sk_string *old,
                             const sk_string *replacement, int64_t most) {
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     size_t copied = 0, from = 0, found;
     for (; most && (found = sk_string_find(run, text, old, from, text->size)) != SK_NOT_FOUND;
          most -= most > 0) {
-        sk_builder_add_part(&out, text, copied, found);
-        sk_builder_add(&out, replacement);
+        sk_writer_add_part(&out, text, copied, found);
+        sk_writer_add(&out, replacement);
         from = copied = found + old->size;
         if (!old->size)
             from += found < text->size ? sk_utf8_width(text->data[found]) : 1;
     }
     if (!from)
         return text;
-    sk_builder_add_part(&out, text, copied, text->size);
-    return sk_builder_finish(&out);
+    sk_writer_add_part(&out, text, copied, text->size);
+    return sk_writer_finish(&out);
 }
 
 static sk_value replace(sk_run *run, const sk_call *call) {
@@ -163,14 +163,14 @@ static sk_value split_lines(sk_run *run, const sk_call *call) {
 
 static sk_value join(sk_run *run, const sk_call *call) {
     const sk_list *items = sk_value_iterate(run, call->at[0]);
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     sk_run_spend(run, items->count);
     for (size_t i = 0; i < items->count; i++) {
         if (i)
-            sk_builder_add(&out, call->self.string);
-        sk_builder_add(&out, sk_value_string(run, sk_list_at(items, i)));
+            sk_writer_add(&out, call->self.string);
+        sk_writer_add(&out, sk_value_string(run, sk_list_at(items, i)));
     }
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }
 
 /* What the arguments `start` and `end` leave of the string, or NULL if they cross.

@@ -131,7 +131,7 @@ typedef struct rendering {
 static void render(sk_run *run, void *context) {
     const rendering *job = context;
     sk_scope scope = {run, job->program, import_object(run, job->variables).dict, .kept = true};
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     sk_execute(&scope, job->program->body, &out);
     sk_buffer_append(&job->rendered->text, out.data, out.size);
     sk_buffer_append(&job->rendered->literal, out.literal, out.size);

@@ -75,16 +75,16 @@ static sk_value indent(sk_run *run, const sk_call *call) {
     const sk_string *margin = indent_of(run, call->at[0]), *new_line = sk_string_of(run, "\n");
     const sk_string *text = sk_string_join(run, sk_value_string(run, call->self), new_line);
     const sk_list *lines = sk_split_lines(run, text, false);
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     for (size_t i = 0; i < lines->count; i++) {
         const sk_string *line = lines->items[i].string;
         if (i)
-            sk_builder_add(&out, new_line);
+            sk_writer_add(&out, new_line);
         if (i ? line->size || sk_value_truth(call->at[2]) : sk_value_truth(call->at[1]))
-            sk_builder_add(&out, margin);
-        sk_builder_add(&out, line);
+            sk_writer_add(&out, margin);
+        sk_writer_add(&out, line);
     }
-    return like_subject(call, sk_builder_finish(&out));
+    return like_subject(call, sk_writer_finish(&out));
 }
 
 static sk_value truncate_text(sk_run *run, const sk_call *call) {
@@ -121,9 +121,9 @@ static sk_value to_json(sk_run *run, const sk_call *call) {
         style.comma = sk_string_of(run, style.indent ? "," : ", ");
         style.colon = sk_string_of(run, ": ");
     }
-    sk_builder out = {.run = run};
+    sk_writer out = {.run = run};
     sk_print_json(&out, call->self, &style);
-    return sk_text(sk_builder_finish(&out));
+    return sk_text(sk_writer_finish(&out));
 }
 
 static bool read_real(sk_run *run, sk_value value, double *number) {
@@ -163,9 +163,9 @@ static sk_value absolute(sk_run *run, const sk_call *call) {
 static double round_to_nearest(sk_run *run, double number, int digits) {
     if (digits < 0)
         return nearbyint(number / pow(10, -digits)) * pow(10, -digits);
-    sk_builder text = {.run = run};
+    sk_writer text = {.run = run};
     sk_print_float_as(&text, number, 'f', digits);
-    sk_parse_float(run, sk_builder_finish(&text), &number);
+    sk_parse_float(run, sk_writer_finish(&text), &number);
     return number;
 }
 

@@ -135,8 +135,8 @@ sk_list *sk_list_sorted(sk_run *run, const sk_list *items, const sk_list *keys, 
 /* print.c: values as text. */
 
 const sk_string *sk_value_str(sk_run *run, sk_value value);
-void sk_print_str(sk_builder *out, sk_value value);
-void sk_print_repr(sk_builder *out, sk_value value);
+void sk_print_str(sk_writer *out, sk_value value);
+void sk_print_repr(sk_writer *out, sk_value value);
 sk_value sk_value_escape(sk_run *run, sk_value value); /* for HTML, unless it is markup */
 
 typedef struct sk_json_style {
@@ -145,14 +145,14 @@ typedef struct sk_json_style {
     const sk_string *comma, *colon;
 } sk_json_style;
 
-void sk_print_json(sk_builder *out, sk_value value, const sk_json_style *style);
+void sk_print_json(sk_writer *out, sk_value value, const sk_json_style *style);
 
 /* numbers.c: numbers to text and back, in any locale. */
 
-void sk_print_float(sk_builder *out, double number); /* the shortest text that reads back */
+void sk_print_float(sk_writer *out, double number); /* the shortest text that reads back */
 
 /* As printf does with the conversion e, f or g. */
-void sk_print_float_as(sk_builder *out, double number, char conversion, int precision);
+void sk_print_float_as(sk_writer *out, double number, char conversion, int precision);
 
 /* Each accepts what Python's int() or float() does, in ASCII. Base 0 reads a prefix. */
 bool sk_parse_integer(sk_run *run, const sk_string *text, int base, int64_t *number);
