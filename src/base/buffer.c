@@ -7,6 +7,12 @@
 
 #include "base/number.h"
 
+int sk_bytes_compare(sk_bytes left, sk_bytes right) {
+    size_t shared = SK_MIN(left.size, right.size);
+    int order = shared ? memcmp(left.data, right.data, shared) : 0;
+    return order ? order : (left.size > right.size) - (left.size < right.size);
+}
+
 bool sk_reserve(void *items_address, size_t *capacity, size_t count, size_t element_size) {
     if (count <= *capacity)
         return true;

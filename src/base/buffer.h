@@ -10,6 +10,9 @@ typedef struct sk_bytes {
     size_t size;
 } sk_bytes;
 
+/* Orders byte strings as a dictionary does. */
+int sk_bytes_compare(sk_bytes left, sk_bytes right);
+
 /* Starts as {0}. A failed allocation sets `failed` and turns later appends into nothing, so that
  * a run of appends needs one check at its end. */
 typedef struct sk_buffer {

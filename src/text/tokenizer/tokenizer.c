@@ -25,6 +25,7 @@ saker_status sk_tokenizer_open(sk_bytes image, const char *name, sk_tokenizer **
     *tokenizer = calloc(1, sizeof **tokenizer);
     if (!*tokenizer)
         return sk_fail_memory(error);
+    (*tokenizer)->lazy.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     saker_status status = read_stages(*tokenizer, image, error);
     if (status != SAKER_OK) {
         sk_tokenizer_close(*tokenizer);
@@ -48,6 +49,8 @@ saker_status sk_tokenizer_build(sk_bytes source, const char *name, sk_buffer *im
 void sk_tokenizer_close(sk_tokenizer *tokenizer) {
     if (!tokenizer)
         return;
+    sk_token_index_free(&tokenizer->lazy.index);
+    pthread_mutex_destroy(&tokenizer->lazy.lock);
     sk_postprocessor_free(&tokenizer->postprocessor);
     sk_pretokenizer_free(&tokenizer->pretokenizer);
     sk_added_tokens_free(&tokenizer->added);
@@ -62,6 +65,11 @@ int32_t sk_tokenizer_count(const sk_tokenizer *tokenizer) {
 
 saker_token sk_tokenizer_find(const sk_tokenizer *tokenizer, sk_bytes spelling) {
     return sk_image_find(&tokenizer->image, spelling, SK_TOKEN_IN_MODEL | SK_TOKEN_ADDED);
+}
+
+bool sk_tokenizer_is_control(const sk_tokenizer *tokenizer, saker_token token) {
+    return token >= 0 && token < sk_tokenizer_count(tokenizer) &&
+           tokenizer->added.is_control[token];
 }
 
 /* The state of one call to encode. */

@@ -23,6 +23,9 @@ int32_t sk_tokenizer_count(const sk_tokenizer *tokenizer); /* the highest id, pl
 /* The id of a token as tokenizer.json spells it, or -1. */
 saker_token sk_tokenizer_find(const sk_tokenizer *tokenizer, sk_bytes spelling);
 
+/* Whether a token steers the model: a special one, or an added one spelled like chat markup. */
+bool sk_tokenizer_is_control(const sk_tokenizer *tokenizer, saker_token token);
+
 /* Starts as {0}; free `items`. */
 typedef struct sk_token_list {
     saker_token *items;

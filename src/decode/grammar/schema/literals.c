@@ -1,0 +1,204 @@
+/* enum and const. */
+#include "decode/grammar/schema/compiler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "decode/grammar/intersect.h"
+#include "decode/grammar/schema/decimal.h"
+#include "text/chat/conversation.h"
+
+/* Below this, texts that share a start are no longer joined. */
+enum { MAX_PREFIX_DEPTH = 64 };
+
+bool sk_next_values(const sk_parts *parts, size_t *cursor, sk_values *values) {
+    while (*cursor < 2 * parts->count) {
+        const sk_schema *schema = parts->items[*cursor / 2].schema;
+        sk_keyword keyword = (*cursor)++ % 2 ? SK_ENUM : SK_CONST;
+        if (!(schema->keywords & SK_KEYWORD_BIT(keyword)))
+            continue;
+        json_object *json = schema->values[keyword];
+        *values = (sk_values){json, keyword == SK_CONST,
+                              keyword == SK_CONST ? 1 : json_object_array_length(json)};
+        return true;
+    }
+    return false;
+}
+
+json_object *sk_value_at(sk_values values, size_t index) {
+    return values.is_const ? values.json : json_object_array_get_idx(values.json, index);
+}
+
+unsigned sk_type_of_value(json_object *value) {
+    switch (json_object_get_type(value)) {
+    case json_type_null: return SK_TYPE_NULL;
+    case json_type_boolean: return SK_TYPE_BOOLEAN;
+    case json_type_string: return SK_TYPE_STRING;
+    case json_type_array: return SK_TYPE_ARRAY;
+    case json_type_object: return SK_TYPE_OBJECT;
+    default: break;
+    }
+    double number = json_object_get_double(value);
+    return number == floor(number) ? SK_TYPE_INTEGER : SK_TYPE_FRACTION;
+}
+
+void sk_write_string(sk_bytes string, sk_buffer *text) {
+    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    sk_buffer_append_text(text, "\"");
+    for (const char *next = string.data; next < string.data + string.size; next++) {
+        const char *meaning = memchr(meanings, *next, sizeof meanings - 1);
+        if (meaning)
+            sk_buffer_printf(text, "\\%c", letters[meaning - meanings]);
+        else if ((uint8_t)*next < ' ')
+            sk_buffer_printf(text, "\\u%04x", (unsigned)*next);
+        else
+            sk_buffer_append(text, next, 1);
+    }
+    sk_buffer_append_text(text, "\"");
+}
+
+static bool write_array(json_object *array, sk_buffer *text) {
+    bool is_exact = true;
+    sk_buffer_append_text(text, "[");
+    for (size_t i = 0; i < json_object_array_length(array); i++) {
+        sk_buffer_append_text(text, i ? ", " : "");
+        is_exact &= sk_write_value(json_object_array_get_idx(array, i), text);
+    }
+    sk_buffer_append_text(text, "]");
+    return is_exact;
+}
+
+static bool write_object(json_object *object, sk_buffer *text) {
+    bool is_exact = true;
+    const char *separator = "";
+    sk_buffer_append_text(text, "{");
+    json_object_object_foreach(object, name, value) {
+        sk_buffer_append_text(text, separator);
+        separator = ", ";
+        sk_write_string((sk_bytes){name, strlen(name)}, text);
+        sk_buffer_append_text(text, ": ");
+        is_exact &= sk_write_value(value, text);
+    }
+    sk_buffer_append_text(text, "}");
+    return is_exact;
+}
+
+bool sk_write_value(json_object *value, sk_buffer *text) {
+    switch (sk_type_of_value(value)) {
+    case SK_TYPE_NULL: sk_buffer_append_text(text, "null"); break;
+    case SK_TYPE_BOOLEAN:
+        sk_buffer_append_text(text, json_object_get_boolean(value) ? "true" : "false");
+        break;
+    case SK_TYPE_STRING: sk_write_string(sk_json_bytes(value), text); break;
+    case SK_TYPE_ARRAY: return write_array(value, text);
+    case SK_TYPE_OBJECT: return write_object(value, text);
+    default:
+        if (!sk_is_exact_number(value))
+            return false;
+        sk_write_number(value, text);
+    }
+    return true;
+}
+
+static int compare_texts(const void *left, const void *right) {
+    return sk_bytes_compare(*(const sk_bytes *)left, *(const sk_bytes *)right);
+}
+
+/* One of sorted, distinct texts, less the `done` bytes that they share. Joining those that start
+ * alike keeps a long enum to a few threads. */
+static sk_rule build_any_of(sk_builder *builder, const sk_bytes *texts, size_t count, size_t done,
+                            int depth) {
+    sk_rule rule = SK_NOTHING;
+    for (size_t first = 0, end; first < count; first = end) {
+        sk_bytes text = texts[first];
+        end = first + 1;
+        while (end < count && depth < MAX_PREFIX_DEPTH && text.size > done &&
+               texts[end].data[done] == text.data[done])
+            end++;
+        size_t shared = done;
+        while (shared < text.size && text.data[shared] == texts[end - 1].data[shared])
+            shared++;
+        sk_rule start = sk_build_bytes(builder, (sk_bytes){text.data + done, shared - done});
+        sk_rule rest = end - first == 1
+                           ? SK_EMPTY
+                           : build_any_of(builder, texts + first, end - first, shared, depth + 1);
+        rule = SK_CHOICE(builder, SK_SEQUENCE(builder, start, rest), rule);
+    }
+    return rule;
+}
+
+typedef struct listing {
+    sk_compiler *compiler;
+    const sk_parts *parts;
+    const sk_text_form *form;
+    sk_table texts;     /* the value counts the lists, from the first on, that have it */
+    sk_rule allowed[8]; /* by the bit of a type, once `compiled` has that bit */
+    unsigned compiled;
+    sk_buffer scratch;
+} listing;
+
+/* The text of a value, borrowed until the next call. */
+static sk_bytes text_of(listing *self, json_object *value) {
+    if (self->form && !self->form->in_json)
+        return sk_json_bytes(value);
+    sk_buffer_truncate(&self->scratch, 0);
+    sk_write_value(value, &self->scratch);
+    sk_builder_allocated(self->compiler->builder, !self->scratch.failed);
+    return (sk_bytes){self->scratch.data, self->scratch.size};
+}
+
+/* Tries a value on the rule that the other keywords for its type make. */
+static bool satisfies_others(listing *self, json_object *value, sk_bytes text) {
+    sk_compiler *compiler = self->compiler;
+    sk_builder *builder = compiler->builder;
+    unsigned type = sk_type_of_value(value);
+    if (self->form && !sk_rule_matches(builder, self->form->within, sk_json_bytes(value)))
+        return false;
+    if (!sk_first_with(self->parts, sk_keywords_for(type)))
+        return true;
+    sk_rule *allowed = self->allowed + __builtin_ctz(type);
+    if (!(self->compiled & type))
+        *allowed = type == SK_TYPE_STRING
+                       ? sk_compile_string(compiler, self->parts,
+                                           (sk_text_form){sk_build_any_text(builder, 0), false})
+                       : sk_compile_types(compiler, self->parts, type);
+    self->compiled |= type;
+    return sk_rule_matches(builder, *allowed, type == SK_TYPE_STRING ? sk_json_bytes(value) : text);
+}
+
+static void count_values(listing *self, sk_values values, uint32_t lists_before) {
+    sk_builder *builder = self->compiler->builder;
+    unsigned types = sk_types_of(self->parts) & (self->form ? SK_TYPE_STRING : SK_TYPE_ANY);
+    for (size_t i = 0; i < values.count && sk_builder_spend(builder, 4); i++) {
+        json_object *value = sk_value_at(values, i);
+        if (!(sk_type_of_value(value) & types))
+            continue;
+        sk_bytes text = text_of(self, value);
+        uint32_t number;
+        if (sk_builder_spend(builder, text.size / 4) &&
+            (lists_before || satisfies_others(self, value, text)) &&
+            sk_builder_allocated(builder,
+                                 sk_table_add(&self->texts, text.data, text.size, &number)))
+            self->texts.entries[number].value += self->texts.entries[number].value == lists_before;
+    }
+}
+
+sk_rule sk_compile_listed(sk_compiler *compiler, const sk_parts *parts, const sk_text_form *form) {
+    listing self = {.compiler = compiler, .parts = parts, .form = form};
+    uint32_t lists = 0;
+    sk_values values;
+    for (size_t cursor = 0; sk_next_values(parts, &cursor, &values); lists++)
+        count_values(&self, values, lists);
+    sk_bytes *texts = sk_compiler_alloc(compiler, self.texts.count + 1, sizeof *texts);
+    size_t count = 0;
+    for (uint32_t i = 0; texts && i < self.texts.count; i++)
+        if (self.texts.entries[i].value == lists)
+            texts[count++] = (sk_bytes){sk_table_key(&self.texts, i), self.texts.entries[i].size};
+    if (count)
+        qsort(texts, count, sizeof *texts, compare_texts);
+    sk_rule rule = build_any_of(compiler->builder, texts, count, 0, 0);
+    sk_table_free(&self.texts);
+    sk_buffer_free(&self.scratch);
+    return rule;
+}
