@@ -1,0 +1,197 @@
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "cli/interrupt.h"
+#include "cli/model.h"
+#include "cli/object.h"
+#include "cli/output.h"
+#include "server/server.h"
+
+enum { TICK_MICROSECONDS = 50000, MAX_NAME = 256 };
+
+typedef struct serve_settings {
+    const char *host, *api_key, *alias, *state_folder, *cache_memory, *cache_disk;
+    int32_t port, max_context, max_running, max_waiting;
+    cli_list hosts, origins;
+    double timeout;
+} serve_settings;
+
+static const cli_flag serve_flags[] = {
+    {"--host", "HOST", "the address to listen on", CLI_FIELD(serve_settings, host),
+     .preset = "127.0.0.1"},
+    {"--port", "N", "the port; 0 takes any that is free", CLI_FIELD(serve_settings, port),
+     .preset = "8777", .maximum = 65535},
+    {"--api-key", "KEY", "the key that requests must bring (SAKER_API_KEY, else none)",
+     CLI_FIELD(serve_settings, api_key)},
+    {"--allow-host", "NAME", "another name that this server is reached by, or *; may be repeated",
+     CLI_FIELD(serve_settings, hosts)},
+    {"--allow-origin", "URL", "a site whose pages may use this server, or *; may be repeated",
+     CLI_FIELD(serve_settings, origins)},
+    {"--alias", "NAME", "the model id that is listed and returned (the model's name)",
+     CLI_FIELD(serve_settings, alias)},
+    {"--max-context", "N",
+     "most tokens of a prompt and its reply (the trained length, if memory allows)",
+     CLI_FIELD(serve_settings, max_context), .maximum = SAKER_MAX_SEQUENCE_LENGTH},
+    {"--max-running", "N", "replies that are computed together (32)",
+     CLI_FIELD(serve_settings, max_running), .minimum = 1, .maximum = 1000},
+    {"--max-waiting", "N", "replies that may wait for their turn (256)",
+     CLI_FIELD(serve_settings, max_waiting), .minimum = 1, .maximum = 65536},
+    {"--cache-memory", "SIZE",
+     "memory for conversations, such as 4G (half of what the weights leave)",
+     CLI_FIELD(serve_settings, cache_memory)},
+    {"--state-dir", "DIR", "keep conversations there too, so that they outlive a restart",
+     CLI_FIELD(serve_settings, state_folder)},
+    {"--cache-disk", "SIZE", "room for them in --state-dir (16G)",
+     CLI_FIELD(serve_settings, cache_disk)},
+    {"--timeout", "SECONDS", "for a slow client, and for replies to finish when the server stops",
+     CLI_FIELD(serve_settings, timeout), .preset = "30", .minimum = 0.1, .maximum = 86400},
+    {0},
+};
+
+/* Reads a size such as "512M", "1.5GB" or "4GiB", in powers of 1024. NULL gives 0. */
+static saker_status read_size(const char *flag, const char *text, uint64_t *bytes,
+                              saker_error *error) {
+    static const char units[] = "KMGT";
+    if (!text)
+        return SAKER_OK;
+    char *end;
+    double size = strtod(text, &end);
+    bool is_decimal = end == text + strspn(text, "0123456789.");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        size *= (double)(1ULL << 10 * (unit - units + 1));
+        end += 1 + (strcasecmp(end + 1, "iB") == 0);
+    }
+    if (!is_decimal || (*end && strcasecmp(end, "B") != 0) || size < 1 || size > 0x1p60)
+        return cli_wrong_call(error, "%s takes a size such as 512M or 4G, not '%s'", flag, text);
+    *bytes = (uint64_t)size;
+    return SAKER_OK;
+}
+
+static saker_status read_limits(const serve_settings *settings, saker_scheduler_options *limits,
+                                saker_error *error) {
+    *limits = (saker_scheduler_options){.size = sizeof *limits,
+                                        .max_context = settings->max_context,
+                                        .max_running = settings->max_running,
+                                        .max_waiting = settings->max_waiting,
+                                        .state_folder = settings->state_folder};
+    if (settings->cache_disk && !settings->state_folder)
+        return cli_wrong_call(error, "--cache-disk needs --state-dir");
+    CLI_TRY(read_size("--cache-memory", settings->cache_memory, &limits->memory_bytes, error));
+    return read_size("--cache-disk", settings->cache_disk, &limits->disk_bytes, error);
+}
+
+/* A browser sends a scheme and a host, and nothing more; anything else would never match. */
+static saker_status check_origins(const cli_list *origins, saker_error *error) {
+    for (size_t i = 0; i < origins->count; i++) {
+        const char *origin = origins->items[i], *host = strstr(origin, "://");
+        if (host ? strpbrk(host + strlen("://"), "/*") != NULL
+                 : strcmp(origin, "*") != 0 && strcmp(origin, "null") != 0)
+            return cli_wrong_call(
+                error, "--allow-origin takes * or a site such as http://localhost:3000, not '%s'",
+                origin);
+    }
+    return SAKER_OK;
+}
+
+static const char *find_api_key(const serve_settings *settings) {
+    const char *key = settings->api_key ? settings->api_key : getenv("SAKER_API_KEY");
+    return key && *key ? key : NULL;
+}
+
+/* Of a path, only the last part is shown to clients. */
+static void shorten_name(const char *name, char shortened[static MAX_NAME]) {
+    size_t end = strlen(name), start = 0;
+    if (cli_is_path(name)) {
+        while (end > 1 && name[end - 1] == '/')
+            end--;
+        for (start = end; start > 0 && name[start - 1] != '/';)
+            start--;
+    }
+    snprintf(shortened, MAX_NAME, "%.*s", (int)(end - start), name + start);
+}
+
+static void log_line(const char *line) {
+    cli_note("%s", line);
+}
+
+/* The address is the command's result, so that a script can wait for it. */
+static saker_status print_address(const char *url, const char *name, bool as_json,
+                                  saker_error *error) {
+    if (as_json) {
+        cli_object result = {0};
+        cli_add_text(&result, "url", url);
+        cli_add_text(&result, "model", name);
+        CLI_TRY(cli_print_object(&result, true, error));
+    } else {
+        puts(url);
+    }
+    return cli_flush(error);
+}
+
+static saker_status run_until_signal(const cli_call *call, server *listening,
+                                     const cli_model *model, const char *name,
+                                     const saker_scheduler_options *options, saker_error *error) {
+    saker_scheduler_info limits = {.size = sizeof limits};
+    CLI_TRY(server_serve(listening, model->handle, name, options, &limits, error));
+    const char *url = server_url(listening);
+    char line[512];
+    snprintf(line, sizeof line,
+             "serving: %d tokens of context, %s of cache; chat at %s, API at %s/v1",
+             limits.max_context, cli_format_size(limits.memory_bytes).text, url, url);
+    server_log(listening, line);
+    CLI_TRY(print_address(url, name, call->json, error));
+    while (!cli_interrupted(NULL))
+        usleep(TICK_MICROSECONDS);
+    server_log(listening, "stopping: replies under way may finish; a second signal ends them");
+    return SAKER_OK;
+}
+
+static saker_status serve(const cli_call *call, saker_error *error) {
+    const serve_settings *settings = call->settings;
+    saker_scheduler_options limits;
+    CLI_TRY(read_limits(settings, &limits, error));
+    CLI_TRY(check_origins(&settings->origins, error));
+    server_options options = {.host = settings->host,
+                              .port = settings->port,
+                              .api_key = find_api_key(settings),
+                              .hosts = {settings->hosts.items, settings->hosts.count},
+                              .origins = {settings->origins.items, settings->origins.count},
+                              .timeout = settings->timeout,
+                              .log = log_line};
+    /* The port is taken first, so that a clash shows before a long download. */
+    server *listening;
+    CLI_TRY(server_open(&options, &listening, error));
+    if (!options.api_key && !server_is_loopback(listening))
+        cli_note("note: anyone who can reach %s may use it; see --api-key", server_url(listening));
+
+    char name[MAX_NAME];
+    shorten_name(cli_model_name(call), name);
+    cli_model model;
+    saker_status status = cli_load_model(call, &model, error);
+    if (status == SAKER_OK) {
+        cli_note_if_untrained(&model, (size_t)settings->max_context);
+        status = run_until_signal(call, listening, &model, settings->alias ? settings->alias : name,
+                                  &limits, error);
+    }
+    server_close(listening);
+    saker_model_free(model.handle);
+    return status;
+}
+
+const cli_command cli_serve_command = {
+    .name = "serve",
+    .summary = "answer over HTTP, in OpenAI's and Anthropic's formats, and with a chat page",
+    .details = "Serves the model until Ctrl-C or SIGTERM. Once it is ready, its address goes to\n"
+               "standard output. A line for each request goes to standard error.\n",
+    .examples = "  saker serve\n"
+                "  saker serve --model small.saker --alias small --state-dir conversations\n"
+                "  SAKER_API_KEY=secret saker serve --host 0.0.0.0 --allow-host desk.local\n",
+    .uses = CLI_USES_ALL,
+    .tables = {serve_flags},
+    .settings_size = sizeof(serve_settings),
+    .run = serve,
+};
