@@ -45,6 +45,8 @@ static void rewind_to(sk_decoder *decoder, size_t position) {
     while (reply.count > position)
         sk_penalties_forget(&decoder->penalties, reply.tokens[--reply.count]);
     sk_transcript_rewind(&decoder->transcript, position);
+    if (decoder->matcher)
+        sk_grammar_rewind(decoder->matcher, position);
     decoder->reply_scores.count = SK_MIN(decoder->reply_scores.count, position);
 }
 
@@ -53,7 +55,23 @@ static saker_status append(sk_decoder *decoder, saker_token token, sk_token_orig
                            bool *banned, saker_error *error) {
     SK_TRY(sk_transcript_add(&decoder->transcript, token, error));
     sk_penalties_remember(&decoder->penalties, token);
+    if (decoder->matcher && !decoder->transcript.finish)
+        SK_TRY(sk_grammar_accept(decoder->matcher, token, error));
     return decoder->bans ? sk_bans_read(decoder->bans, origin, banned, error) : SAKER_OK;
+}
+
+/* Stops before a banned token, where the model may find another split of the same text. */
+static saker_status append_forced(sk_decoder *decoder, bool *banned, saker_error *error) {
+    if (!decoder->matcher || *banned || decoder->transcript.finish)
+        return SAKER_OK;
+    decoder->forced.count = 0;
+    SK_TRY(sk_grammar_forced(decoder->matcher, &decoder->forced, error));
+    for (size_t i = 0; i < decoder->forced.count && !*banned && !decoder->transcript.finish; i++) {
+        if (sk_penalties_forbid(&decoder->penalties, decoder->forced.items[i]))
+            break;
+        SK_TRY(append(decoder, decoder->forced.items[i], SK_FORCED, banned, error));
+    }
+    return SAKER_OK;
 }
 
 static saker_status take_back_phrase(sk_decoder *decoder, saker_error *error) {
@@ -118,6 +136,7 @@ static saker_status choose_and_append(sk_decoder *decoder, float *logits, saker_
         bool banned = false;
         sk_token_origin origin = allows_end(decoder, logits) ? SK_CHOSEN_OVER_END : SK_CHOSEN;
         SK_TRY(append(decoder, token, origin, &banned, error));
+        SK_TRY(append_forced(decoder, &banned, error));
         if (banned)
             SK_TRY(take_back_phrase(decoder, error));
     }
@@ -130,6 +149,11 @@ static saker_status extend(sk_decoder *decoder, float *logits, saker_error *erro
     if (options->on_logits)
         options->on_logits(options->user, tokens->items, tokens->count, logits);
     sk_penalties_apply(&decoder->penalties, logits);
+    if (decoder->matcher) {
+        if (sk_grammar_is_complete(decoder->matcher) && !allows_end(decoder, logits))
+            return sk_transcript_end(&decoder->transcript, SAKER_FINISH_END, error);
+        SK_TRY(sk_grammar_mask(decoder->matcher, logits, error));
+    }
     return choose_and_append(decoder, logits, error);
 }
 
@@ -221,7 +245,10 @@ static saker_status make_parts(sk_decoder *decoder, const saker_tokenizer *token
         SK_TRY(sk_bans_create(options, &decoder->transcript, vocabulary, &decoder->bans, error));
     if (!options->grammar)
         return SAKER_OK;
-    return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "grammars are not supported");
+    if (sk_grammar_tokenizer(options->grammar) != tokenizer)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "the grammar was not made for the model's tokenizer");
+    return sk_grammar_matcher_create(options->grammar, vocabulary, &decoder->matcher, error);
 }
 
 /* Does all that needs no logits. */
@@ -234,6 +261,11 @@ static saker_status begin(sk_decoder *decoder, saker_error *error) {
             score(decoder, &decoder->prompt_scores, decoder->transcript.tokens.items, NULL, error));
     if (options->prompt_only)
         return sk_transcript_end(&decoder->transcript, SAKER_FINISH_LENGTH, error);
+    bool banned = false;
+    SK_TRY(append_forced(decoder, &banned, error));
+    if (banned)
+        SK_TRY(take_back_phrase(decoder, error));
+    settle(decoder);
     return SAKER_OK;
 }
 
@@ -262,6 +294,7 @@ saker_status sk_decoder_create(const saker_generate_options *options,
 void sk_decoder_free(sk_decoder *decoder) {
     if (!decoder)
         return;
+    sk_grammar_matcher_free(decoder->matcher);
     sk_bans_free(decoder->bans);
     sk_sampler_free(decoder->sampler);
     sk_scores_free(&decoder->prompt_scores);
