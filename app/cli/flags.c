@@ -49,12 +49,16 @@ static saker_status read_unsigned(const cli_flag *flag, const char *text, uint64
                           flag->name, UINT64_MAX, text);
 }
 
-static saker_status add_item(cli_list *list, const char *text, saker_error *error) {
-    const char **items = realloc(list->items, (list->count + 1) * sizeof *items);
-    if (!items)
-        return cli_fail_memory(error);
-    items[list->count++] = text;
-    list->items = items;
+saker_status cli_list_add(cli_list *list, const char *text, saker_error *error) {
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->count + 1;
+        const char **items = realloc(list->items, capacity * sizeof *items);
+        if (!items)
+            return cli_fail_memory(error);
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count++] = text;
     return SAKER_OK;
 }
 
@@ -83,7 +87,7 @@ saker_status cli_flag_set(const cli_flag *flag, const char *text, void *settings
         return SAKER_OK;
     case CLI_UNSIGNED: return read_unsigned(flag, text, field, error);
     case CLI_NUMBER: return read_number(flag, text, field, error);
-    case CLI_LIST: return add_item(field, text, error);
+    case CLI_LIST: return cli_list_add(field, text, error);
     default: *(const char **)field = text; return SAKER_OK;
     }
 }

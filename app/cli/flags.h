@@ -6,9 +6,11 @@
 
 /* The values of a flag that adds up when it is repeated. */
 typedef struct cli_list {
-    const char **items; /* [count]; the strings are borrowed from the command line */
-    size_t count;
+    const char **items; /* [count]; the strings are borrowed */
+    size_t count, capacity;
 } cli_list;
+
+saker_status cli_list_add(cli_list *list, const char *text, saker_error *error);
 
 typedef enum cli_flag_type {
     CLI_SWITCH,

@@ -110,17 +110,17 @@ static saker_status read_all(int file, const char *name, cli_text *text, saker_e
     }
 }
 
-static bool is_standard_input(const char *path) {
-    return strcmp(path, "-") == 0;
+bool cli_is_standard_input(const char *path) {
+    return path && strcmp(path, "-") == 0;
 }
 
 const char *cli_input_name(const char *path) {
-    return is_standard_input(path) ? "standard input" : path;
+    return cli_is_standard_input(path) ? "standard input" : path;
 }
 
 saker_status cli_read_text(const char *path, cli_text *text, saker_error *error) {
     const char *name = cli_input_name(path);
-    int file = is_standard_input(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY);
+    int file = cli_is_standard_input(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY);
     if (file < 0)
         return cli_fail_errno(error, name);
     saker_status status = read_all(file, name, text, error);

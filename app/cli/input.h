@@ -19,7 +19,10 @@ saker_status cli_text_append(cli_text *text, const char *data, size_t length, co
 /* Fails, naming the line, unless the text is valid UTF-8. */
 saker_status cli_check_utf8(const char *data, size_t length, const char *name, saker_error *error);
 
-/* What messages call `path`, of which "-" is standard input. */
+/* Whether `path`, which may be NULL, is "-". */
+bool cli_is_standard_input(const char *path);
+
+/* What messages call `path`. */
 const char *cli_input_name(const char *path);
 
 /* Reads all of `path` as UTF-8. UTF-16 and UTF-32 are converted if a byte order mark says so.

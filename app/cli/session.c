@@ -31,8 +31,19 @@ const cli_flag cli_session_flags[] = {
      .maximum = 1},
     {"--repeat-penalty", "R", "weaken tokens that have occurred; 1 is off", FIELD(repeat_penalty),
      .preset = "1", .maximum = 1000, .above_minimum = true},
+    {"--presence-penalty", "P", "subtract this from the logits of the reply's tokens",
+     FIELD(presence_penalty), .preset = "0", .minimum = -1000, .maximum = 1000},
+    {"--frequency-penalty", "P", "the same, for each time that they occur",
+     FIELD(frequency_penalty), .preset = "0", .minimum = -1000, .maximum = 1000},
+    {"--no-repeat", "N", "repeat no run of N tokens of this reply or recent ones; 0 is off",
+     FIELD(rules.no_repeat), .preset = "0", .maximum = SAKER_MAX_NO_REPEAT},
     {"--seed", "N", "the same seed gives the same reply", FIELD(seed), .preset = "0"},
     {"--stop", "TEXT", "end the reply before this text; may be repeated", FIELD(stop)},
+    {"--ban", "PHRASE", "never write this, in any letter case; may be repeated", FIELD(rules.ban)},
+    {"--ban-file", "FILE", "phrases to ban, one a line", FIELD(rules.ban_file)},
+    {"--ban-tools", NULL, "open neither a tool call nor reasoning", FIELD(rules.ban_tools)},
+    {"--json-schema", "FILE", "answer with JSON that this JSON Schema allows",
+     FIELD(rules.schema_file)},
     {"--ignore-eos", NULL, "go on after an end token", FIELD(ignore_eos)},
     {"--tokens-per-eval", "N", "most tokens between flushes of piped output",
      FIELD(tokens_per_flush), .preset = "8", .minimum = 1, .maximum = INT32_MAX},
@@ -49,6 +60,24 @@ static saker_status check_text(const char *text, const char *flag, saker_error *
     return valid ? SAKER_OK : SAKER_ERROR_ARGUMENT;
 }
 
+static saker_status check_texts(cli_list texts, const char *flag, saker_error *error) {
+    for (size_t i = 0; i < texts.count; i++)
+        CLI_TRY(check_text(texts.items[i], flag, error));
+    return SAKER_OK;
+}
+
+static saker_status check_rules(const cli_session_settings *settings, saker_error *error) {
+    const cli_rule_settings *rules = &settings->rules;
+    if (rules->schema_file && settings->ignore_eos)
+        return cli_wrong_call(error, "--ignore-eos cannot go with --json-schema");
+    int readers = !settings->prompt + cli_is_standard_input(rules->ban_file) +
+                  cli_is_standard_input(rules->schema_file);
+    if (readers > 1)
+        return cli_wrong_call(error, "standard input can give only one of the prompt, "
+                                     "--ban-file and --json-schema");
+    return check_texts(rules->ban, "--ban", error);
+}
+
 saker_status cli_session_check(const cli_call *call, saker_error *error) {
     const cli_session_settings *settings = call->settings;
     if (settings->raw && (settings->system || settings->think))
@@ -56,8 +85,8 @@ saker_status cli_session_check(const cli_call *call, saker_error *error) {
                               settings->system ? "--system" : "--think");
     CLI_TRY(check_text(settings->prompt, "--prompt", error));
     CLI_TRY(check_text(settings->system, "--system", error));
-    for (size_t i = 0; i < settings->stop.count; i++)
-        CLI_TRY(check_text(settings->stop.items[i], "--stop", error));
+    CLI_TRY(check_texts(settings->stop, "--stop", error));
+    CLI_TRY(check_rules(settings, error));
     return cli_check_window(settings->max_context, settings->sink_tokens, error);
 }
 
@@ -76,6 +105,7 @@ static saker_status check_template(const cli_session *session, saker_error *erro
 saker_status cli_session_open(cli_session *session, const cli_call *call, saker_error *error) {
     const cli_session_settings *settings = call->settings;
     *session = (cli_session){.call = call, .settings = settings, .window = settings->max_context};
+    CLI_TRY(cli_rules_read(&session->rules, &settings->rules, error));
     CLI_TRY(cli_load_model(call, &session->model, error));
     CLI_TRY(saker_model_tokenizer(session->model.handle, &session->tokenizer, error));
     CLI_TRY(check_template(session, error));
@@ -94,6 +124,7 @@ saker_status cli_session_open(cli_session *session, const cli_call *call, saker_
 void cli_session_close(cli_session *session) {
     cli_object_free(&session->chat);
     free(session->raw.data);
+    cli_rules_free(&session->rules);
     saker_sequence_free(session->sequence);
     saker_model_free(session->model.handle);
 }
@@ -184,6 +215,8 @@ static saker_status generate(cli_session *session, const saker_prompt *prompt,
     saker_generate_options options = {.size = sizeof options,
                                       .max_tokens = settings->max_tokens,
                                       .repetition_penalty = settings->repeat_penalty,
+                                      .presence_penalty = settings->presence_penalty,
+                                      .frequency_penalty = settings->frequency_penalty,
                                       .temperature = settings->temperature,
                                       .top_k = settings->top_k,
                                       .top_p = settings->top_p,
@@ -197,6 +230,8 @@ static saker_status generate(cli_session *session, const saker_prompt *prompt,
                                       .on_token = session->call->json ? NULL : on_token,
                                       .cancel = cli_interrupted,
                                       .user = &output};
+    CLI_TRY(cli_rules_apply(&session->rules, session->tokenizer, prompt,
+                            settings->raw ? NULL : &session->chat, &options, error));
     return saker_generate(session->sequence, prompt->tokens, prompt->count, &options, reply, error);
 }
 

@@ -5,14 +5,16 @@
 #include "cli/input.h"
 #include "cli/model.h"
 #include "cli/object.h"
+#include "cli/rules.h"
 
 typedef struct cli_session_settings {
     const char *prompt, *system, *think;
     bool raw, ignore_eos;
     int32_t max_tokens, top_k, tokens_per_flush, max_context, sink_tokens;
-    double temperature, top_p, min_p, repeat_penalty;
+    double temperature, top_p, min_p, repeat_penalty, presence_penalty, frequency_penalty;
     uint64_t seed;
     cli_list stop;
+    cli_rule_settings rules;
 } cli_session_settings;
 
 extern const cli_flag cli_session_flags[];
@@ -20,6 +22,7 @@ extern const cli_flag cli_session_flags[];
 typedef struct cli_session {
     const cli_call *call;
     const cli_session_settings *settings;
+    cli_rules rules;
     cli_model model;
     const saker_tokenizer *tokenizer;
     saker_sequence *sequence;

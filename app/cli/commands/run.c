@@ -51,7 +51,9 @@ const cli_command cli_run_command = {
                "the model's shape and the rates go to standard error.\n",
     .examples = "  saker run --prompt 'Name three falcons.'\n"
                 "  saker run --system 'Summarize in one line.' < notes.txt\n"
-                "  saker run --raw --prompt 'Once upon a time' --temp 0.8 --seed 7 --stop .\n",
+                "  saker run --raw --prompt 'Once upon a time' --temp 0.8 --seed 7 --stop .\n"
+                "  saker run --prompt 'Describe a falcon.' --ban majestic --ban 'bird of prey'\n"
+                "  saker run --prompt 'Invent a falconer.' --json-schema person.json\n",
     .uses = CLI_USES_ALL,
     .tables = {cli_session_flags},
     .settings_size = sizeof(cli_session_settings),
