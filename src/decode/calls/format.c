@@ -83,7 +83,8 @@ static saker_status ban_marker(saker_reply_format *format, const char *marker, s
     return add_phrase(format, marker, error);
 }
 
-/* Where a call opens as any JSON might, only the tools' names tell the two apart. */
+/* Where a call opens as any JSON might, only the tools' names tell the two apart. The phrase
+ * leaves out the opening brace, since other members may come first. */
 static saker_status ban_names(saker_reply_format *format, saker_error *error) {
     const sk_tools *tools = &format->layout.tools;
     const sk_call_opening *opening = &format->layout.syntax->openings[0];
