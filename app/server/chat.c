@@ -6,6 +6,17 @@
 
 enum { RECENT_REPLIES = 8 }; /* that no_repeat looks at */
 
+void chat_read_effort(server_field effort, chat_request *request) {
+    enum { NONE, MINIMAL, LOW };
+    static const char *const levels[] = {"none", "minimal", "low", "medium",
+                                         "high", "xhigh",   "max", NULL};
+    int level = field_choice(effort, levels, -1);
+    if (level >= NONE)
+        request->thinking = level >= LOW ? CHAT_THINKING_ON : CHAT_THINKING_OFF;
+    if (level >= LOW)
+        request->reasoning_effort = levels[level];
+}
+
 static server_field messages_of(http_exchange *exchange, const chat_request *request) {
     return (server_field){request->messages, http_fault(exchange), "messages"};
 }

@@ -37,6 +37,9 @@ typedef struct chat_request {
     bool stream;
 } chat_request;
 
+/* Reads one of OpenAI's levels of reasoning effort, of which the lowest two turn thinking off. */
+void chat_read_effort(server_field effort, chat_request *request);
+
 /* Responds with the reply, or leaves a fault; does nothing if there is one already. A stream is
  * written after the handler has returned, so take `state` from http_allocate. */
 void chat_respond(http_exchange *exchange, const chat_request *request, const reply_writer *writer,

@@ -12,6 +12,18 @@ typedef struct exchange_header {
     const char *name, *value;
 } exchange_header;
 
+typedef struct exchange_response {
+    const char *content_type;
+    exchange_header headers[EXCHANGE_MAX_HEADERS];
+    size_t header_count;
+    server_text pending; /* the body, or a stream's latest events */
+    size_t sent;         /* of those bytes */
+
+    http_producer *produce; /* NULL unless this is a stream that has not ended */
+    void *state;
+    double heartbeat; /* when the next is due */
+} exchange_response;
+
 struct http_exchange {
     struct MHD_Connection *handle;
     server_connection *connection;
@@ -27,19 +39,11 @@ struct http_exchange {
     struct kept_thing *kept; /* the latest first */
     server_text log;
 
-    struct MHD_Response *response; /* until it is queued */
-    unsigned status;               /* once it is */
-    exchange_header headers[EXCHANGE_MAX_HEADERS];
-    size_t header_count;
-
-    struct {
-        http_producer *produce; /* NULL once it has ended */
-        void *state;
-        server_text pending;
-        size_t sent;      /* of the pending bytes */
-        double heartbeat; /* when the next is due */
-    } stream;
+    exchange_response response;
 };
+
+/* That of the fault, also of one that came after a stream had begun; else 200. */
+unsigned exchange_status(const http_exchange *exchange);
 
 /* Queues the handler's response, or else the fault. Returns false if that is not possible. */
 bool exchange_send(http_exchange *exchange);

@@ -1,13 +1,9 @@
+/* What a handler can ask of its request, and what lives as long as it. */
 #include "server/exchange.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "server/clock.h"
 #include "server/parse.h"
-#include "server/routes.h"
-
-enum { STREAM_BLOCK_SIZE = 16384, HEARTBEATS_PER_TIMEOUT = 6 };
 
 typedef struct kept_thing {
     struct kept_thing *next;
@@ -82,133 +78,5 @@ void exchange_release(http_exchange *exchange) {
         kept.release(kept.thing);
     }
     text_free(&exchange->body);
-    text_free(&exchange->stream.pending);
-}
-
-void http_add_header(http_exchange *exchange, const char *name, const char *value) {
-    if (exchange->header_count < EXCHANGE_MAX_HEADERS)
-        exchange->headers[exchange->header_count++] = (exchange_header){name, value};
-    else
-        fault_set(&exchange->fault, 500, NULL, "the response has too many headers");
-}
-
-static void set_response(http_exchange *exchange, struct MHD_Response *response,
-                         const char *content_type) {
-    if (exchange->response)
-        MHD_destroy_response(exchange->response);
-    exchange->response = response;
-    if (!response)
-        fault_set_memory(&exchange->fault);
-    else if (content_type)
-        MHD_add_response_header(response, "Content-Type", content_type);
-}
-
-void http_respond(http_exchange *exchange, const char *content_type, const void *body,
-                  size_t length) {
-    set_response(exchange,
-                 MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY),
-                 content_type);
-    connection_start_clock(exchange->connection);
-    connection_allow_bytes(exchange->connection, length);
-}
-
-void http_respond_json(http_exchange *exchange, server_text *json) {
-    if (json->failed)
-        fault_set_memory(&exchange->fault);
-    else
-        http_respond(exchange, "application/json", json->data, json->length);
-    text_free(json);
-}
-
-void http_event_begin(server_text *out, const char *name) {
-    if (name)
-        text_printf(out, "event: %s\n", name);
-    text_printf(out, "data: ");
-}
-
-void http_event_end(server_text *out) {
-    text_printf(out, "\n\n");
-}
-
-/* Blocks until there is something to send, or the stream has ended. */
-static void refill(http_exchange *exchange) {
-    server_text *pending = &exchange->stream.pending;
-    pending->length = exchange->stream.sent = 0;
-    connection_stop_clock(exchange->connection);
-    while (exchange->stream.produce && !pending->length && !pending->failed) {
-        if (!exchange->stream.produce(exchange->stream.state, pending))
-            exchange->stream.produce = NULL;
-        else if (!pending->length && server_now() >= exchange->stream.heartbeat)
-            text_printf(pending, ": waiting\n\n");
-    }
-    exchange->stream.heartbeat =
-        server_now() + exchange->connection->timeout / HEARTBEATS_PER_TIMEOUT;
-    connection_start_clock(exchange->connection);
-    connection_allow_bytes(exchange->connection, pending->length);
-}
-
-static ssize_t read_stream(void *user, uint64_t position, char *block, size_t room) {
-    (void)position;
-    http_exchange *exchange = user;
-    const server_text *pending = &exchange->stream.pending;
-    if (exchange->stream.sent == pending->length)
-        refill(exchange);
-    if (pending->failed)
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    size_t left = pending->length - exchange->stream.sent, size = left < room ? left : room;
-    if (!size)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    memcpy(block, pending->data + exchange->stream.sent, size);
-    exchange->stream.sent += size;
-    return (ssize_t)size;
-}
-
-void http_respond_events(http_exchange *exchange, http_producer *produce, void *state) {
-    exchange->stream.produce = produce;
-    exchange->stream.state = state;
-    set_response(exchange,
-                 MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_SIZE, read_stream,
-                                                   exchange, NULL),
-                 "text/event-stream; charset=utf-8");
-    http_add_header(exchange, "Cache-Control", "no-cache");
-    http_add_header(exchange, "X-Accel-Buffering", "no"); /* or nginx would hold events back */
-    connection_start_clock(exchange->connection);
-}
-
-static void respond_with_fault(http_exchange *exchange) {
-    int status = exchange->fault.status;
-    server_text json = {0};
-    routes_fault_writer(exchange->route)(&exchange->fault, &json);
-    http_respond(exchange, "application/json", json.data, json.failed ? 0 : json.length);
-    text_free(&json);
-
-    exchange->header_count = 0;
-    if (status == 401)
-        http_add_header(exchange, "WWW-Authenticate", "Bearer");
-    if (status == 405)
-        http_add_header(exchange, "Allow", exchange->route->method);
-    if (status == 429 || status == 503) {
-        http_add_header(exchange, "Retry-After", "1");
-        http_add_header(exchange, "Connection", "close");
-    }
-}
-
-bool exchange_send(http_exchange *exchange) {
-    if (exchange->fault.status)
-        respond_with_fault(exchange);
-    struct MHD_Response *response = exchange->response;
-    if (!response)
-        return false;
-    for (size_t i = 0; i < exchange->header_count; i++)
-        MHD_add_response_header(response, exchange->headers[i].name, exchange->headers[i].value);
-    if (exchange->origin)
-        MHD_add_response_header(response, "Access-Control-Allow-Origin", exchange->origin);
-    MHD_add_response_header(response, "Vary", "Origin");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-
-    exchange->status = exchange->fault.status ? (unsigned)exchange->fault.status : MHD_HTTP_OK;
-    bool queued = MHD_queue_response(exchange->handle, exchange->status, response) == MHD_YES;
-    MHD_destroy_response(response);
-    exchange->response = NULL;
-    return queued;
+    text_free(&exchange->response.pending);
 }

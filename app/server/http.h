@@ -40,7 +40,8 @@ void http_add_header(http_exchange *exchange, const char *name, const char *valu
 void http_respond(http_exchange *exchange, const char *content_type, const void *body,
                   size_t length);
 
-/* Responds with 200, and frees `json`. */
+/* These two respond with 200, and take the text over. */
+void http_respond_text(http_exchange *exchange, const char *content_type, server_text *body);
 void http_respond_json(http_exchange *exchange, server_text *json);
 
 /* Waits a moment for more events and writes them, or none, to `out`. Returns false at the end. */

@@ -93,9 +93,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *handle, con
 
 /* A fault's message may quote the request, so only its code is logged. */
 static void log_exchange(server *self, http_exchange *exchange, bool delivered) {
-    unsigned status = exchange->fault.status ? (unsigned)exchange->fault.status : exchange->status;
-    if (!delivered || !status)
-        status = FAULT_CLIENT_LEFT;
+    unsigned status = delivered ? exchange_status(exchange) : FAULT_CLIENT_LEFT;
     if (exchange->fault.code)
         http_log(exchange, "error=%s", exchange->fault.code);
     char line[512];

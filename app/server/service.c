@@ -16,6 +16,14 @@ static saker_status warm_up(saker_model *model, saker_error *error) {
     return status;
 }
 
+/* A tokenizer's first grammar indexes its vocabulary. A failure is for the request that meets it.
+ */
+static void warm_up_grammars(const saker_tokenizer *tokenizer) {
+    saker_grammar *grammar = NULL;
+    saker_grammar_from_schema(tokenizer, "{}", 2, &grammar, NULL);
+    saker_grammar_free(grammar);
+}
+
 saker_status service_start(server_service *service, saker_model *model, const char *name,
                            const saker_scheduler_options *options, saker_error *error) {
     saker_status status = saker_model_tokenizer(model, &service->tokenizer, error);
@@ -26,6 +34,7 @@ saker_status service_start(server_service *service, saker_model *model, const ch
     if (status != SAKER_OK)
         return status;
 
+    warm_up_grammars(service->tokenizer);
     saker_model_info shape = {.size = sizeof shape};
     saker_scheduler_info limits = {.size = sizeof limits};
     service->tokenizer_info.size = sizeof service->tokenizer_info;

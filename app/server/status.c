@@ -80,9 +80,5 @@ void status_metrics(http_exchange *exchange) {
     for (const int *digit = (const int[]){2, 4, 5, 0}; *digit; digit++)
         text_printf(&out, "saker_responses_total{status=\"%dxx\"} %zu\n", *digit,
                     (size_t)service->responses[*digit]);
-    if (out.failed)
-        fault_set_memory(http_fault(exchange));
-    else
-        http_respond(exchange, "text/plain; version=0.0.4; charset=utf-8", out.data, out.length);
-    text_free(&out);
+    http_respond_text(exchange, "text/plain; version=0.0.4; charset=utf-8", &out);
 }

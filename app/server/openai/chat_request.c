@@ -85,16 +85,6 @@ static void read_response_format(server_field format, chat_request *request) {
     request->schema_field = "response_format";
 }
 
-static void read_reasoning_effort(server_field effort, chat_request *request) {
-    static const char *const efforts[] = {"none", "minimal", "low", "medium",
-                                          "high", "xhigh",   "max", NULL};
-    int level = field_choice(effort, efforts, -1);
-    if (level >= 0) {
-        request->thinking = level == 0 ? CHAT_THINKING_OFF : CHAT_THINKING_ON;
-        request->reasoning_effort = efforts[level];
-    }
-}
-
 static void read_logprobs(server_field body, server_sampling *sampling) {
     server_field top = field_get(body, "top_logprobs");
     sampling->logprobs = field_bool(field_get(body, "logprobs"), false);
@@ -114,7 +104,7 @@ void openai_chat(http_exchange *exchange) {
         request.messages = read_messages(body);
     read_tools(body, &request);
     read_response_format(field_get(body, "response_format"), &request);
-    read_reasoning_effort(field_get(body, "reasoning_effort"), &request);
+    chat_read_effort(field_get(body, "reasoning_effort"), &request);
     read_logprobs(body, &request.sampling);
 
     int32_t most = query.json ? QUERY_MAX_TOKENS : -1;
