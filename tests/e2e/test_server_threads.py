@@ -1,0 +1,218 @@
+"""Many clients at once, clients that leave, the cache and stopping. Also run under TSan."""
+
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from completions import (
+    CHAT,
+    END,
+    ENDLESS,
+    HELLO,
+    TEXT,
+    chat,
+    chunks,
+    complete,
+    content,
+    http_post,
+    ids,
+    join,
+    make_model,
+    pending,
+    read_until,
+    refusal,
+)
+from serving import Server, wait_until
+
+VAST = "--max-context", 200_000  # so that an endless reply outlasts a test
+LONG_PROMPT = "falcon " * 25_000
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return make_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="module")
+def server(model):
+    with Server(model, *VAST, "--threads", 2) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def narrow(model):
+    with Server(model, *VAST, "--max-running", 1, "--max-waiting", 1) as running:
+        yield running
+
+
+def at_once(function, items):
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(function, items))
+
+
+def wait_for(server, running, waiting=0):
+    names = "saker_replies_running", "saker_replies_waiting"
+    wait_until(lambda: list(map(server.metric, names)) == [running, waiting])
+
+
+def cached(reply):
+    return reply["usage"]["prompt_tokens_details"]["cached_tokens"]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def request_of(client):
+    fields = {"messages": [user("Shared start. " * 6 + f"Client {client}. " * (client + 1))]}
+    fields |= {"temperature": client % 3 / 2, "seed": client, "max_tokens": 20 + client}
+    fields |= {"logit_bias": {str(*ids([END])): -100}, "reasoning_effort": "none"}
+    if client % 4 == 3:
+        schema = {"type": "array", "items": {"type": "boolean"}, "minItems": 3}
+        fields["response_format"] = {"type": "json_schema", "json_schema": {"schema": schema}}
+    return fields | {"logprobs": True, "banned_phrases": ["z"] * (client % 5 == 1)}
+
+
+def test_sixteen_clients_get_what_each_gets_alone(server, model):
+    def ask(server, client):
+        if client % 2:
+            [choice] = chat(server, **request_of(client))["choices"]
+            return choice["message"]["content"], choice["logprobs"]["content"]
+        [choice] = join(chunks(server, **request_of(client)))
+        return choice["delta"]["content"], choice["logprobs"]["content"]
+
+    with Server(model) as other:
+        alone = [ask(other, client) for client in reversed(range(16))][::-1]
+    with pending(server, ENDLESS):
+        assert at_once(lambda client: ask(server, client), range(16)) == alone
+    assert len({text for text, _ in alone}) > 8
+
+
+def test_identical_greedy_requests_give_one_text(server):
+    texts = at_once(lambda _: content(server, messages=[user("Eight at once")]), range(8))
+    assert len(set(texts)) == 1
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_stops_its_reply(server, stream):
+    wait_for(server, running=0)
+    with pending(server, ENDLESS | {"stream": stream, "n": 2}):
+        wait_for(server, running=2)
+    wait_for(server, running=0)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_gives_up_its_place_in_the_queue(narrow, stream):
+    with pending(narrow, ENDLESS):
+        wait_for(narrow, running=1)
+        with pending(narrow, ENDLESS | {"stream": stream}):
+            wait_for(narrow, running=1, waiting=1)
+            response = narrow.post(CHAT, {"messages": HELLO, "stream": stream})
+            assert refusal(response, 429)["code"] == "queue_full"
+        wait_for(narrow, running=1)
+        assert refusal(narrow.post(CHAT, ENDLESS | {"n": 2}), 429)
+        wait_for(narrow, running=1)
+    wait_for(narrow, running=0)
+    assert f"POST {CHAT} 499" in narrow.log
+
+
+def test_more_choices_than_the_queue_holds_are_not_worth_a_retry(narrow):
+    assert "3 choices" in refusal(narrow.post(CHAT, ENDLESS | {"n": 3}))["message"]
+
+
+def test_a_long_prefill_has_heartbeats_stalls_nobody_and_stays_cached(model):
+    with Server(model, *VAST, "--timeout", 1) as server:
+        with pending(server, {"prompt": LONG_PROMPT, "stream": True}, TEXT) as connection:
+            received = read_until(connection, b": waiting\n\n")
+            assert received.startswith(b"HTTP/1.1 200")
+            assert b"data:" not in received + read_until(connection, b": waiting\n\n")
+            wait_until(lambda: server.metric("saker_computed_tokens_total") >= 300)
+            assert content(server, ignore_eos=True)
+            assert server.metric("saker_replies_running") == 1
+        wait_for(server, running=0)
+        assert server.metric("saker_computed_tokens_total") < len(LONG_PROMPT)
+        assert cached(complete(server, prompt=LONG_PROMPT[:300])) == 299
+
+
+def test_a_client_that_reads_nothing_stalls_nobody_and_is_cut_off(model):
+    body = ENDLESS | {"stream": True, "n": 8, "logprobs": True, "top_logprobs": 20}
+    with Server(model, *VAST, "--timeout", 0.5) as server, socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        connection.connect(server.address)
+        connection.sendall(http_post(body))
+        wait_until(lambda: server.metric("saker_steps_total") > 10)
+        assert content(server, ignore_eos=True)
+        wait_until(lambda: f"{CHAT} 499" in server.log)
+        wait_for(server, running=0)
+
+
+def take_turn(server, messages, text):
+    """Checks that all of the last turn's prompt was reused."""
+    before = server.metric("saker_computed_tokens_total")
+    earlier = messages[-1].pop("prompt_tokens") if messages else 0
+    messages.append(user(text))
+    bias = {str(token): -100 for token in (0, 1, 2, *range(93, 101))}  # one token a character
+    reply = chat(server, messages=messages, logit_bias=bias, max_tokens=8)
+    usage, message = reply["usage"], reply["choices"][0]["message"]
+    assert cached(reply) >= earlier
+    computed = server.metric("saker_computed_tokens_total") - before
+    assert computed == usage["prompt_tokens"] - cached(reply) + 7
+    messages.append(message | {"prompt_tokens": usage["prompt_tokens"]})
+    return reply
+
+
+def test_a_turn_costs_only_its_new_tokens_also_after_a_restart(model, tmp_path):
+    flags = "--state-dir", tmp_path / "state", "--max-context", 4096
+    messages = []
+    with Server(model, *flags) as server:
+        for turn in range(4):
+            take_turn(server, messages, f"Turn {turn}. " * 12)
+            chat(server, messages=[user(f"A title for turn {turn}")])
+    with Server(model, *flags) as server:
+        restored = take_turn(server, messages, "And now?")
+        assert server.metric("saker_restored_tokens_total") >= cached(restored) > 400
+    with Server(model, "--max-context", 4096) as server:
+        assert take_turn(server, [], "Anything")
+        del messages[-2:]
+        messages[-1]["prompt_tokens"] = 0
+        assert take_turn(server, messages, "And now?")["choices"] == restored["choices"]
+
+
+def test_the_cache_keeps_to_its_budget(model):
+    def ask(server, client):
+        return content(server, messages=[user(f"{client} " * 100)])
+
+    with Server(model, "--cache-memory", "0.5MiB") as server:
+        assert server.metric("saker_cache_memory_limit_bytes") == 1 << 19
+        texts = at_once(lambda client: ask(server, client), range(12))
+        assert server.metric("saker_cache_memory_bytes") <= 1 << 19
+        assert server.metric("saker_evicted_tokens_total") > 0
+        assert [ask(server, client) for client in range(12)] == texts
+
+
+def test_sigterm_lets_replies_finish_and_refuses_new_ones(model):
+    flags = *VAST, "--max-running", 1, "--timeout", 600
+    with Server(model, *flags) as server, ThreadPoolExecutor(1) as pool:
+        with pending(server, ENDLESS):
+            wait_for(server, running=1)
+            queued = pool.submit(chunks, server, ignore_eos=True)
+            wait_for(server, running=1, waiting=1)
+            server.process.send_signal(signal.SIGTERM)
+            wait_until(lambda: server.get("/health").status == 503)
+            assert server.get("/health").json["status"] == "stopping"
+            assert refusal(server.post(CHAT, ENDLESS), 503)
+        assert join(queued.result())[0]["finish_reason"] == "length"
+        server.process.wait()
+
+
+def test_replies_that_outlast_the_drain_are_told_so(model):
+    with Server(model, *VAST, "--timeout", 1) as server, ThreadPoolExecutor(2) as pool:
+        whole, stream = (
+            pool.submit(server.post, CHAT, ENDLESS | {"stream": stream}) for stream in (False, True)
+        )
+        wait_for(server, running=2)
+        server.process.send_signal(signal.SIGINT)
+        assert refusal(whole.result(), 503)["code"] == "stopping"
+        assert stream.result().events[-1][1]["error"]["code"] == "stopping"
+        server.process.wait()
