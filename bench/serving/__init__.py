@@ -1,0 +1,1 @@
+"""Measures `saker serve` under load. See docs/server.md."""
