@@ -1,4 +1,7 @@
-"""A plugin: the web page in Chromium, with a tiny model's replies or with scripted ones."""
+"""A plugin: the web page in Chromium, with a tiny model's replies or with scripted ones.
+
+PYTEST_DONT_REWRITE, since tests import it before pytest does.
+"""
 
 import json
 import shutil
@@ -59,11 +62,23 @@ def open_page(chromium, page_server):
         assert page.problems == []
 
 
+@pytest.fixture(scope="module")
+def shared_page(chromium, page_server):
+    context = chromium.new_context(
+        permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce"
+    )
+    return ChatPage(context, page_server.url)
+
+
 @pytest.fixture
-def page(open_page):
-    page = open_page(permissions=["clipboard-read", "clipboard-write"])
-    page.script_replies()
-    return page
+def page(shared_page):
+    """A page with scripted replies. Reloading a tab costs much less than opening one."""
+    shared_page.script_replies()
+    yield shared_page
+    shared_page.tab.evaluate("localStorage.clear(), sessionStorage.clear()")
+    shared_page.tab.reload()
+    problems, shared_page.problems = shared_page.problems, []
+    assert problems == []
 
 
 def chunk(finish=None, **delta):

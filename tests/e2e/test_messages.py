@@ -49,7 +49,7 @@ def create_both_ways(server, **request):
 
 
 def test_text_stops_and_usage(real_with_tools):
-    asked = {"system": "Answer.", "messages": [{"role": "user", "content": "Count to ten."}]}
+    asked = {"system": "Answer.", "messages": [{"role": "user", "content": "Describe the sea."}]}
     message = create_both_ways(real_with_tools, **asked, **GREEDY)
     assert (message.stop_reason, message.usage.output_tokens) == ("max_tokens", 8)
     counted = connect(real_with_tools).messages.count_tokens(model="any", **asked).input_tokens

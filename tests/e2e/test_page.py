@@ -101,7 +101,7 @@ def test_reasoning_is_folded_and_sent_back(page):
     page.feed(chunk(reasoning_content="歪🦙 **hm**"))
     expect(page.tab.get_by_text("Thinking…")).to_be_visible()
     expect(page.tab.get_by_text("hm", exact=True)).to_be_hidden()
-    page.tab.get_by_text("Thinking…").press("Enter")
+    page.tab.locator("summary").press("Enter")
     page.tab.wait_for_timeout(250)  # a speed is shown only once there is some time to divide by
     page.feed(chunk(content="Because."))
     expect(page.figures).to_have_text(re.compile(r"≈ [\d.]+ tokens/s"))
@@ -193,6 +193,7 @@ def test_a_new_chat_can_be_undone_and_tabs_agree(page):
     expect(other.get_by_role("article")).to_have_count(0)
     page.button("Undo").click()
     expect(page.text).to_have_text("1")
+    other.close()
 
 
 def test_damaged_or_full_storage_does_not_stop_the_page(page):
@@ -218,6 +219,7 @@ def test_the_page_follows_a_reply_only_from_its_end(page):
     assert page.tab.evaluate("scrollY") == 300
     page.button("Go to the end").click()
     expect(page.tab.get_by_text("second")).to_be_in_viewport()
+    page.button("Stop").click()
 
 
 def contrast(*colours):

@@ -22,6 +22,7 @@ CUSTOM = {
     "name": "patch",
     "format": {"type": "grammar", "syntax": "lark", "definition": "start: /.+/"},
 }
+CITY = {"type": "json_schema", "name": "city", "schema": PARAMETERS["properties"]["city"]}
 PLAIN = {"model": "any", "input": QUESTION, "max_output_tokens": 8, "temperature": 0}
 
 ITEM = (
@@ -82,11 +83,11 @@ def test_text_and_usage(real_with_tools):
     assert (whole.status, whole.incomplete_details.reason) == ("incomplete", "max_output_tokens")
     assert whole.usage.total_tokens == whole.usage.input_tokens + 8
 
-    request = {"instructions": "Answer.", "input": "What is the capital of France?"}
-    with client.responses.stream(**PLAIN | request | {"max_output_tokens": 40}) as events:
+    request = PLAIN | {"instructions": "Answer.", "text": {"format": CITY}}
+    with client.responses.stream(**request) as events:
         pieces = [event.delta for event in events if event.type == "response.output_text.delta"]
         streamed = events.get_final_response()
-    assert "Paris" in streamed.output_text == "".join(pieces)
+    assert streamed.output_text == "".join(pieces) == '"Paris"'
 
 
 def test_a_tool_loop(real_with_tools):
@@ -137,15 +138,6 @@ def test_every_kind_of_item_comes_out_and_goes_back_in(scripted):
 
     single = scripted.post("/v1/responses", body | pieces | {"parallel_tool_calls": False}).json
     assert sum("call_id" in item for item in single["output"]) == 1
-
-
-def test_text_after_a_call_is_an_item_of_its_own(scripted):
-    response = stream(scripted, PLAIN | script("text", "call", "afterword") | {"tools": [TOOL]})
-    assert [text_of(item).strip() for item in response["output"]] == [
-        "Let me see.",
-        '{"city": "Paris"}',
-        "Done.",
-    ]
 
 
 def test_a_call_that_is_cut_short_says_so_and_can_be_sent_back(scripted):

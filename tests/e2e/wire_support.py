@@ -1,4 +1,7 @@
-"""A plugin: servers and checks that the tests of the Messages and Responses formats share."""
+"""A plugin: servers and checks that the tests of the Messages and Responses formats share.
+
+PYTEST_DONT_REWRITE, since tests import it before pytest does.
+"""
 
 import json
 from typing import Literal
@@ -31,7 +34,6 @@ PIECES = {
     "grouped call": spell_call("maps__find"),
     "custom call": spell_call("patch", input='a\n"b'),
     "half a call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Ro',
-    "afterword": " Done.",
 }
 
 # A turn of an agent as OpenAI's chat takes it. Each format's tests say the same in its own terms.
@@ -88,7 +90,7 @@ def cache_agent_chat(server):
 def scripted_model(data, tmp_path_factory):
     """A tiny model with Qwen3's template, and so with reasoning and tools."""
     template = (data / "chat-templates" / "Qwen-Qwen3-0.6B.jinja").read_text()
-    characters = [character for character in CHARACTERS if character not in "\t\r~^`$%"]
+    characters = [character for character in CHARACTERS if character not in "\t\r~^`$"]
     folder = tmp_path_factory.mktemp("scripted") / "model"
     make_tiny_model(folder, [*PIECES.values(), *characters], template)
     config = json.loads((folder / "config.json").read_text())

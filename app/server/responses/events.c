@@ -17,14 +17,14 @@ static const struct {
 };
 
 typedef struct event_stream {
-    responses_output *output;
+    responses_state *state;
     const server_reply *reply;
     server_text *out;
 } event_stream;
 
 static void begin_event(const event_stream *stream, const char *type) {
     http_event_begin(stream->out, type);
-    text_json(stream->out, "{'type':%s,'sequence_number':%zu", type, stream->output->event_count++);
+    text_json(stream->out, "{'type':%s,'sequence_number':%zu", type, stream->state->event_count++);
 }
 
 static void end_event(const event_stream *stream) {
@@ -35,14 +35,14 @@ static void end_event(const event_stream *stream) {
 static void send_response(const event_stream *stream, const char *type, const server_fault *fault) {
     begin_event(stream, type);
     text_json(stream->out, "'response':");
-    responses_write_response(stream->output, stream->reply, fault, stream->out);
+    responses_write_response(stream->state, stream->reply, fault, stream->out);
     end_event(stream);
 }
 
 static void send_item(const event_stream *stream, const char *type, const responses_item *item) {
     begin_event(stream, type);
     text_json(stream->out, "'output_index':%zu,'item':", item->index);
-    responses_write_item(stream->output, item, stream->reply, stream->out);
+    responses_write_item(item, stream->out);
     end_event(stream);
 }
 
@@ -51,7 +51,7 @@ static void begin_inner_event(const event_stream *stream, const char *type,
                               const responses_item *item) {
     begin_event(stream, type);
     text_json(stream->out, "'output_index':%zu,'item_id':", item->index);
-    responses_write_id(item, stream->reply, stream->out);
+    responses_write_id(item, stream->out);
     if (TEXT_EVENTS[item->kind].has_part)
         text_json(stream->out, "'content_index':0");
 }
@@ -61,7 +61,7 @@ static void send_part(const event_stream *stream, const char *type, const respon
         return;
     begin_inner_event(stream, type, item);
     text_json(stream->out, "'part':");
-    responses_write_part(item, stream->reply, stream->out);
+    responses_write_part(item, stream->out);
     end_event(stream);
 }
 
@@ -71,74 +71,63 @@ static void send_text(const event_stream *stream, const char *type, const char *
     begin_inner_event(stream, type, item);
     if (item->kind == RESPONSES_MESSAGE)
         text_json(stream->out, "'logprobs':[]");
-    if (item->kind == RESPONSES_FUNCTION_CALL && !piece) {
-        const char *function = stream->reply->choices->calls[item->call].name;
-        text_json(stream->out, "'name':%s",
-                  responses_find_tool(&stream->output->tools, function).name);
-    }
+    if (item->kind == RESPONSES_FUNCTION_CALL && !piece)
+        text_json(stream->out, "'name':%s", item->tool.name);
     text_json(stream->out, "%s:", key);
     if (piece)
         text_json(stream->out, "%.*s", (int)piece->length, piece->text);
     else
-        responses_write_text(item, stream->reply, stream->out);
+        responses_write_text(item, stream->out);
     end_event(stream);
 }
 
-static responses_item *open_item(const responses_output *output) {
-    responses_item *last = output->item_count ? &output->items[output->item_count - 1] : NULL;
-    return last && last->status == RESPONSES_IN_PROGRESS ? last : NULL;
+static responses_item latest_item(const event_stream *stream) {
+    return responses_get_item(stream->state, stream->reply, stream->state->item_count - 1);
 }
 
-static void close_item(const event_stream *stream, bool is_last) {
-    responses_item *item = open_item(stream->output);
-    if (!item)
+static void close_item(const event_stream *stream) {
+    if (stream->state->item_count == 0)
         return;
-    responses_end_item(item, stream->reply, is_last, stream->out);
+    responses_item item = latest_item(stream);
     /* Its input is a string within the arguments, so it is known only now. */
-    if (item->kind == RESPONSES_CUSTOM_CALL)
-        send_text(stream, TEXT_EVENTS[item->kind].delta, "delta", item, NULL);
-    send_text(stream, TEXT_EVENTS[item->kind].done, TEXT_EVENTS[item->kind].key, item, NULL);
-    send_part(stream, "response.content_part.done", item);
-    send_item(stream, "response.output_item.done", item);
+    if (item.kind == RESPONSES_CUSTOM_CALL)
+        send_text(stream, TEXT_EVENTS[item.kind].delta, "delta", &item, NULL);
+    send_text(stream, TEXT_EVENTS[item.kind].done, TEXT_EVENTS[item.kind].key, &item, NULL);
+    send_part(stream, "response.content_part.done", &item);
+    send_item(stream, "response.output_item.done", &item);
 }
 
-static void begin_item(const event_stream *stream, responses_kind kind, size_t call) {
-    close_item(stream, false);
-    const responses_item *item =
-        responses_add_item(stream->output, kind, stream->reply, call, stream->out);
-    if (!item)
-        return;
-    send_item(stream, "response.output_item.added", item);
-    send_part(stream, "response.content_part.added", item);
+/* Sends a piece of the reply's last item, which may be the first that is heard of that item. */
+static void grow_item(const event_stream *stream, const reply_event *piece) {
+    bool is_new = stream->state->item_count < responses_count_items(stream->reply);
+    if (is_new) {
+        close_item(stream);
+        stream->state->item_count++;
+    }
+    responses_item item = latest_item(stream);
+    if (is_new) {
+        send_item(stream, "response.output_item.added", &item);
+        send_part(stream, "response.content_part.added", &item);
+    }
+    if (piece->kind != REPLY_CALL && item.kind != RESPONSES_CUSTOM_CALL)
+        send_text(stream, TEXT_EVENTS[item.kind].delta, "delta", &item, piece);
 }
 
-static bool is_open(const event_stream *stream, responses_kind kind) {
-    const responses_item *item = open_item(stream->output);
-    return item && item->kind == kind;
-}
-
-static void grow_item(const event_stream *stream, responses_kind kind, const reply_event *piece) {
-    if (kind != RESPONSES_FUNCTION_CALL && !is_open(stream, kind))
-        begin_item(stream, kind, 0);
-    if (is_open(stream, kind))
-        send_text(stream, TEXT_EVENTS[kind].delta, "delta", open_item(stream->output), piece);
-}
-
-void responses_write_event(void *output, const server_reply *reply, const reply_event *event,
+void responses_write_event(void *state, const server_reply *reply, const reply_event *event,
                            server_text *out) {
-    const event_stream stream = {output, reply, out};
+    const event_stream stream = {state, reply, out};
     bool cut_short = responses_status_of(reply) == RESPONSES_INCOMPLETE;
     switch (event->kind) {
     case REPLY_BEGIN:
         send_response(&stream, "response.created", NULL);
         send_response(&stream, "response.in_progress", NULL);
         break;
-    case REPLY_REASONING: grow_item(&stream, RESPONSES_REASONING, event); break;
-    case REPLY_CONTENT: grow_item(&stream, RESPONSES_MESSAGE, event); break;
-    case REPLY_CALL: begin_item(&stream, RESPONSES_FUNCTION_CALL, event->index); break;
-    case REPLY_ARGUMENTS: grow_item(&stream, RESPONSES_FUNCTION_CALL, event); break;
+    case REPLY_REASONING:
+    case REPLY_CONTENT:
+    case REPLY_CALL:
+    case REPLY_ARGUMENTS: grow_item(&stream, event); break;
     case REPLY_LOGPROB: break;
-    case REPLY_FINISH: close_item(&stream, true); break;
+    case REPLY_FINISH: close_item(&stream); break;
     case REPLY_END:
         send_response(&stream, cut_short ? "response.incomplete" : "response.completed", NULL);
         break;

@@ -83,20 +83,20 @@ void responses_create(http_exchange *exchange) {
     server_field body = http_body(exchange);
     refuse_stored_state(body);
     refuse_other_features(body);
-    responses_output *output = responses_output_create(exchange);
-    if (!output)
+    responses_state *state = http_allocate(exchange, 1, sizeof *state);
+    if (!state)
         return;
 
     chat_request request = {.messages = responses_read_input(exchange)};
-    output->tools = responses_read_tools(exchange, &request);
+    state->tools = responses_read_tools(exchange, &request);
     read_effort(field_get(field_get(body, "reasoning"), "effort"), &request);
     read_format(field_get(field_get(body, "text"), "format"), &request);
     request.stream = field_bool(field_get(body, "stream"), false);
     request.sampling = sampling_read(exchange);
     request.sampling.options.max_tokens =
         (int32_t)field_integer(field_get(body, "max_output_tokens"), 1, INT32_MAX, 0);
-    output->settings = repeat_settings(exchange, &output->tools);
-    chat_respond(exchange, &request, &writer, output);
+    state->settings = repeat_settings(exchange, &state->tools);
+    chat_respond(exchange, &request, &writer, state);
     if (strcmp(body.fault->field, "messages") == 0)
         memcpy(body.fault->field, "input", sizeof "input");
 }
