@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "decode/calls/member.h"
-
 /* Any order of n arguments takes 2^n rules, one for each set that has been written. */
 enum { MAX_TRACKED = 5 };
 
@@ -82,20 +80,19 @@ static bool allows_any_order(const sk_tool *tool) {
     return !tool->strict && required <= MAX_TRACKED;
 }
 
-static saker_status build_members(sk_builder *builder, const sk_call_syntax *syntax,
-                                  const sk_tool *tool, sk_rule *members, saker_error *error) {
+static saker_status build_members(sk_call_builder *calls, const sk_tool *tool, sk_rule *members,
+                                  saker_error *error) {
     size_t count = tool->parameter_count;
     for (size_t i = 0; i < count; i++)
-        SK_TRY(sk_build_member(builder, syntax, tool, &tool->parameters[i], &members[i], error));
+        SK_TRY(sk_build_member(calls, tool, &tool->parameters[i], &members[i], error));
     members[count] = SK_NOTHING;
-    return tool->others.kinds
-               ? sk_build_member(builder, syntax, tool, &tool->others, &members[count], error)
-               : SAKER_OK;
+    return tool->others.kinds ? sk_build_member(calls, tool, &tool->others, &members[count], error)
+                              : SAKER_OK;
 }
 
-static sk_rule join(sk_builder *builder, const sk_call_syntax *syntax, const sk_tool *tool,
-                    sk_rule *members) {
-    if (syntax->before_key)
+static sk_rule join(sk_call_builder *calls, const sk_tool *tool, sk_rule *members) {
+    sk_builder *builder = calls->builder;
+    if (calls->syntax->before_key)
         return allows_any_order(tool) ? in_any_order(builder, tool, members, SK_EMPTY)
                                       : in_declared_order(builder, tool, members);
     sk_rule comma = SK_SEQUENCE(builder, sk_build_literal(builder, ","), sk_build_space(builder));
@@ -103,14 +100,16 @@ static sk_rule join(sk_builder *builder, const sk_call_syntax *syntax, const sk_
                        in_any_order(builder, tool, members, comma), sk_build_literal(builder, "}"));
 }
 
-saker_status sk_build_arguments(sk_builder *builder, const sk_call_syntax *syntax,
-                                const sk_tool *tool, sk_rule *arguments, saker_error *error) {
-    if (syntax->before_key && tool->strict && tool->intricacy)
+saker_status sk_build_arguments(sk_call_builder *calls, const sk_tool *tool, sk_rule *arguments,
+                                saker_error *error) {
+    sk_builder *builder = calls->builder;
+    bool is_xml = calls->syntax->before_key;
+    if (is_xml && tool->strict && tool->intricacy)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "%s: \"%s\" cannot be enforced at the top of a strict tool's schema, in the "
                        "model's call syntax",
                        tool->path, tool->intricacy);
-    if (!syntax->before_key && tool->schema &&
+    if (!is_xml && tool->schema &&
         (!allows_any_order(tool) || tool->intricacy || tool->others.kinds)) {
         sk_schema_source source = {tool->schema, .path = tool->path, .lenient = !tool->strict,
                                    .objects_only = true};
@@ -119,11 +118,11 @@ saker_status sk_build_arguments(sk_builder *builder, const sk_call_syntax *synta
     }
     sk_rule *members = calloc(tool->parameter_count + 1, sizeof *members);
     saker_status status =
-        members ? build_members(builder, syntax, tool, members, error) : sk_fail_memory(error);
+        members ? build_members(calls, tool, members, error) : sk_fail_memory(error);
     if (status == SAKER_OK)
         *arguments = tool->parameter_count || tool->others.kinds
-                         ? join(builder, syntax, tool, members)
-                         : sk_build_literal(builder, syntax->before_key ? "" : "{}");
+                         ? join(calls, tool, members)
+                         : sk_build_literal(builder, is_xml ? "" : "{}");
     free(members);
     return status;
 }

@@ -2,12 +2,10 @@
 #ifndef SK_DECODE_CALLS_ARGUMENTS_H
 #define SK_DECODE_CALLS_ARGUMENTS_H
 
-#include "decode/grammar/builder.h"
-#include "text/reply/call_syntax.h"
-#include "text/reply/tools.h"
+#include "decode/calls/member.h"
 
 /* Failures of the builder itself stay in it. */
-saker_status sk_build_arguments(sk_builder *builder, const sk_call_syntax *syntax,
-                                const sk_tool *tool, sk_rule *arguments, saker_error *error);
+saker_status sk_build_arguments(sk_call_builder *calls, const sk_tool *tool, sk_rule *arguments,
+                                saker_error *error);
 
 #endif

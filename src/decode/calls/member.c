@@ -25,19 +25,30 @@ static sk_rule framed(sk_builder *builder, const char *start, sk_rule value, con
                        sk_build_marker(builder, end));
 }
 
-static sk_rule string_value(sk_builder *builder, const sk_call_syntax *syntax,
-                            const sk_schema_source *source) {
-    const char *shortest_end = syntax->value_ends[syntax->value_ends[1] != NULL];
-    const char *const markers[] = {shortest_end, syntax->quote_start};
+static const char *shortest_end(const sk_call_syntax *syntax) {
+    return syntax->value_ends[syntax->value_ends[1] != NULL];
+}
+
+static sk_rule framed_string(sk_builder *builder, const sk_call_syntax *syntax,
+                             const sk_schema_source *source, const char *end) {
+    const char *const markers[] = {shortest_end(syntax), syntax->quote_start};
     sk_rule text = sk_build_raw_string(builder, source, markers, syntax->quote_start ? 2 : 1);
-    /* Where a last newline cannot decide whether the value is valid, the model may leave it out. */
-    const char *end = is_free_text(source->schema) ? shortest_end : syntax->value_ends[0];
     sk_rule bare = framed(builder, syntax->value_start, text, end);
     if (!syntax->quote_start)
         return bare;
     sk_rule quoted = sk_build_raw_string(builder, source, (const char *const[]){"]]>"}, 1);
     return SK_CHOICE(builder, bare,
                      framed(builder, syntax->quote_start, quoted, syntax->quote_end));
+}
+
+/* Only where a last newline cannot decide whether the value is valid may the model leave it out. */
+static sk_rule string_value(sk_call_builder *calls, const sk_schema_source *source) {
+    const sk_call_syntax *syntax = calls->syntax;
+    if (!is_free_text(source->schema))
+        return framed_string(calls->builder, syntax, source, syntax->value_ends[0]);
+    if (calls->any_string == SK_NOTHING)
+        calls->any_string = framed_string(calls->builder, syntax, source, shortest_end(syntax));
+    return calls->any_string;
 }
 
 static sk_rule python_constants(sk_builder *builder, unsigned kinds) {
@@ -98,10 +109,11 @@ static saker_status other_key(sk_builder *builder, const sk_tool *tool, sk_rule 
     return status;
 }
 
-static saker_status xml_member(sk_builder *builder, const sk_call_syntax *syntax,
-                               const sk_tool *tool, const sk_parameter *parameter,
-                               const sk_schema_source *source, sk_rule *member,
-                               saker_error *error) {
+static saker_status xml_member(sk_call_builder *calls, const sk_tool *tool,
+                               const sk_parameter *parameter, const sk_schema_source *source,
+                               sk_rule *member, saker_error *error) {
+    sk_builder *builder = calls->builder;
+    const sk_call_syntax *syntax = calls->syntax;
     sk_rule key = SK_NOTHING, string = SK_NOTHING, other = SK_NOTHING;
     if (!parameter->name)
         SK_TRY(other_key(builder, tool, &key, error));
@@ -112,7 +124,7 @@ static saker_status xml_member(sk_builder *builder, const sk_call_syntax *syntax
     else
         key = sk_build_literal(builder, parameter->name);
     if (parameter->kinds & SK_KIND_STRING)
-        string = string_value(builder, syntax, source);
+        string = string_value(calls, source);
     if (parameter->kinds & ~(unsigned)SK_KIND_STRING)
         SK_TRY(other_value(builder, syntax, *source, parameter->kinds, &other, error));
     *member = SK_SEQUENCE(builder, framed(builder, syntax->before_key, key, syntax->after_key),
@@ -137,7 +149,7 @@ static saker_status json_member(sk_builder *builder, const char *name,
     return status;
 }
 
-saker_status sk_build_member(sk_builder *builder, const sk_call_syntax *syntax, const sk_tool *tool,
+saker_status sk_build_member(sk_call_builder *calls, const sk_tool *tool,
                              const sk_parameter *parameter, sk_rule *member, saker_error *error) {
     char path[256];
     if (parameter->name)
@@ -145,7 +157,7 @@ saker_status sk_build_member(sk_builder *builder, const sk_call_syntax *syntax, 
     else
         snprintf(path, sizeof path, "%s.additionalProperties", tool->path);
     sk_schema_source source = {parameter->schema, tool->schema, path, .lenient = !tool->strict};
-    if (parameter->name && !syntax->before_key)
-        return json_member(builder, parameter->name, &source, member, error);
-    return xml_member(builder, syntax, tool, parameter, &source, member, error);
+    if (parameter->name && !calls->syntax->before_key)
+        return json_member(calls->builder, parameter->name, &source, member, error);
+    return xml_member(calls, tool, parameter, &source, member, error);
 }

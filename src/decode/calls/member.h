@@ -2,10 +2,19 @@
 #ifndef SK_DECODE_CALLS_MEMBER_H
 #define SK_DECODE_CALLS_MEMBER_H
 
-#include "decode/calls/arguments.h"
+#include "decode/grammar/builder.h"
+#include "text/reply/call_syntax.h"
+#include "text/reply/tools.h"
+
+/* Set the first two fields, and zero the rest. */
+typedef struct sk_call_builder {
+    sk_builder *builder;
+    const sk_call_syntax *syntax;
+    sk_rule any_string; /* as an XML-style value; kept, as it is common and slow to build */
+} sk_call_builder;
 
 /* `parameter` is one of the tool's, or in an XML-style syntax its `others`. */
-saker_status sk_build_member(sk_builder *builder, const sk_call_syntax *syntax, const sk_tool *tool,
+saker_status sk_build_member(sk_call_builder *calls, const sk_tool *tool,
                              const sk_parameter *parameter, sk_rule *member, saker_error *error);
 
 #endif

@@ -96,11 +96,12 @@ static saker_status build_tools(const job *j, sk_rule *rule, saker_error *error)
     sk_rule *choices = calloc(count, sizeof *choices);
     if (!choices)
         return sk_fail_memory(error);
+    sk_call_builder calls = {.builder = builder, .syntax = layout->syntax};
     sk_rule after_name = sk_build_marker(builder, layout->syntax->after_name);
     saker_status status = SAKER_OK;
     for (size_t i = 0; status == SAKER_OK && i < count; i++) {
         sk_rule arguments = SK_NOTHING;
-        status = sk_build_arguments(builder, layout->syntax, &tools[i], &arguments, error);
+        status = sk_build_arguments(&calls, &tools[i], &arguments, error);
         choices[i] =
             SK_SEQUENCE(builder, sk_build_literal(builder, tools[i].name), after_name, arguments);
     }
