@@ -134,7 +134,7 @@ HINTS = [
     *["\n</parameter>", "</parameter>", "</param>", "]]></param>", "</arg_value>", "</function>"],
     *['<function name="', "<|python_tag|>"],
 ]
-OPEN = tool("open", {"a": INTEGER}, additionalProperties={"type": "boolean"})
+OPEN = tool("open", {"a": INTEGER, "any": {}}, additionalProperties={"type": "boolean"})
 WALKS = [
     {"tool_choice": REQUIRED, "tools": [*TOOLS, OPEN, tool("bare")]},
     {"tool_choice": REQUIRED, "tools": [strict(t) for t in [*TOOLS, OPEN]], "single_call": True},

@@ -9,7 +9,7 @@
 #include "text/reply/kinds.h"
 #include "text/reply/value_text.h"
 
-/* Whether the schema does no more than describe a string. */
+/* Whether the schema says nothing but a type. */
 static bool is_free_text(json_object *schema) {
     static const char *const harmless[] = {"type", "title", "description", "default", "examples"};
     if (!json_object_is_type(schema, json_type_object))
@@ -125,7 +125,9 @@ static saker_status xml_member(sk_call_builder *calls, const sk_tool *tool,
         key = sk_build_literal(builder, parameter->name);
     if (parameter->kinds & SK_KIND_STRING)
         string = string_value(calls, source);
-    if (parameter->kinds & ~(unsigned)SK_KIND_STRING)
+    /* Where any text will do, that covers the JSON too, and keeps the closing tag out of it. */
+    if (parameter->kinds & ~(unsigned)SK_KIND_STRING &&
+        (string == SK_NOTHING || !is_free_text(parameter->schema)))
         SK_TRY(other_value(builder, syntax, *source, parameter->kinds, &other, error));
     *member = SK_SEQUENCE(builder, framed(builder, syntax->before_key, key, syntax->after_key),
                           SK_CHOICE(builder, string, other),
