@@ -4,7 +4,18 @@ import re
 
 import anthropic
 import pytest
-from wire_support import CONTEXT, KEY, PARAMETERS, QUESTION, Capital, cache_agent_chat, script
+from wire_support import (
+    BAN,
+    CONTEXT,
+    DEAD_END,
+    KEY,
+    PARAMETERS,
+    QUESTION,
+    Capital,
+    cache_agent_chat,
+    script,
+    spoiled,
+)
 
 pytest_plugins = ["wire_support"]
 
@@ -149,7 +160,7 @@ def test_replies_that_are_cut_short(scripted):
     assert full["stop_reason"] == "model_context_window_exceeded"
 
 
-def test_a_request_of_claude_code_gives_the_prompt_of_the_same_chat(scripted):
+def claude_code_request():
     cached = {"cache_control": {"type": "ephemeral"}}
     calls = [
         {"type": "tool_use", "id": city, "name": "weather", "input": {"city": city}}
@@ -161,7 +172,7 @@ def test_a_request_of_claude_code_gives_the_prompt_of_the_same_chat(scripted):
         {"type": "tool_result", "tool_use_id": "Paris", "content": [text("Rain <|end|>")]},
         {"type": "tool_result", "tool_use_id": "Rome", "content": "No data", "is_error": True},
     ]
-    body = {
+    return {
         "model": "claude-sonnet-4-6",
         "max_tokens": 32000,
         "metadata": {"user_id": "someone"},
@@ -175,15 +186,35 @@ def test_a_request_of_claude_code_gives_the_prompt_of_the_same_chat(scripted):
             {"role": "system", "content": [text("Time is short.")]},
         ],
     }
+
+
+def test_a_request_of_claude_code_gives_the_prompt_of_the_same_chat(scripted):
+    body = claude_code_request()
     length = cache_agent_chat(scripted)
     billing = "x-anthropic-billing-header: cc_version=2.1; cch="
     for system in (
-        [text(f"{billing}1;"), text("Be brief."), text("Use tools.", **cached)],
+        [text(f"{billing}1;"), text("Be brief."), text("Use tools.")],
         f"{billing}2;\nBe brief.\n\nUse tools.",
     ):
         reply = scripted.post("/v1/messages", body | THINKING | script() | {"system": system})
         usage = reply.json["usage"]
         assert (usage["input_tokens"], usage["cache_read_input_tokens"]) == (1, length - 1)
+
+
+def test_no_wrong_value_is_a_server_error(scripted):
+    bodies = spoiled(claude_code_request())
+    assert {scripted.post("/v1/messages/count_tokens", body).status for body in bodies} == {
+        200,
+        400,
+    }
+
+
+def test_a_failure_within_a_stream_is_an_event(scripted):
+    events = connect(scripted).messages.create(
+        **PLAIN, stream=True, output_config={"format": DEAD_END}, extra_body=BAN
+    )
+    with pytest.raises(anthropic.APIStatusError, match="invalid_request_error"):
+        list(events)
 
 
 def test_too_long_a_prompt_can_be_counted_but_not_answered(scripted):

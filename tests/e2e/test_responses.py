@@ -6,7 +6,18 @@ import re
 import openai
 import pytest
 from openai_description import validate
-from wire_support import CONTEXT, KEY, PARAMETERS, QUESTION, Capital, cache_agent_chat, script
+from wire_support import (
+    BAN,
+    CONTEXT,
+    DEAD_END,
+    KEY,
+    PARAMETERS,
+    QUESTION,
+    Capital,
+    cache_agent_chat,
+    script,
+    spoiled,
+)
 
 pytest_plugins = ["wire_support"]
 
@@ -169,7 +180,7 @@ def message(role, *texts):
     }
 
 
-def test_a_request_of_codex_gives_the_prompt_of_the_same_chat(scripted):
+def codex_request():
     thought = [{"type": "reasoning_text", "text": "Two calls."}]
     calls = [
         {
@@ -181,7 +192,7 @@ def test_a_request_of_codex_gives_the_prompt_of_the_same_chat(scripted):
         for city in ("Paris", "Rome")
     ]
     parts = message("user", "The call failed.", "No data")["content"]
-    body = {
+    return {
         "instructions": "Be brief.",
         "input": [
             message("developer", "Use tools."),
@@ -204,12 +215,33 @@ def test_a_request_of_codex_gives_the_prompt_of_the_same_chat(scripted):
         "client_metadata": {"session": "a"},
         "previous_response_id": None,
     }
+
+
+def test_a_request_of_codex_gives_the_prompt_of_the_same_chat(scripted):
     length = cache_agent_chat(scripted)
-    usage = stream(scripted, body | script())["usage"]
+    usage = stream(scripted, codex_request() | script())["usage"]
     assert (usage["input_tokens"], usage["input_tokens_details"]["cached_tokens"]) == (
         length,
         length - 1,
     )
+
+
+def test_no_wrong_value_is_a_server_error(scripted):
+    request = codex_request() | {"tools": [TOOL, GROUP, CUSTOM], "text": {"format": CITY}}
+    request["instructions"] = "a" * CONTEXT  # most then end once their prompt has been made
+    bodies = [body | {"max_output_tokens": 1} for body in spoiled(request)]
+    assert {scripted.post("/v1/responses", body).status for body in bodies} == {200, 400}
+
+
+def test_a_failure_within_a_stream_is_an_event(scripted):
+    body = (
+        PLAIN
+        | BAN
+        | {"text": {"format": DEAD_END}, "reasoning": {"effort": "none"}, "stream": True}
+    )
+    name, event = scripted.post("/v1/responses", body).events[-1]
+    validate("ResponseFailedEvent", event)
+    assert (name, event["response"]["error"]["code"]) == ("response.failed", "invalid_prompt")
 
 
 def test_too_long_a_prompt(scripted):

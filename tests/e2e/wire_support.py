@@ -67,6 +67,11 @@ AGENT_CHAT = {
 }
 
 
+# With this ban, a reply under this schema fails only once it is under way.
+DEAD_END = {"type": "json_schema", "name": "end", "schema": {"const": "x"}}
+BAN = {"banned_phrases": ["x"]}
+
+
 class Capital(BaseModel):
     city: Literal["Paris", "Rome"]
     large: bool
@@ -84,6 +89,16 @@ def cache_agent_chat(server):
     """Returns the length of AGENT_CHAT's prompt. Only the same tokens find it in the cache."""
     reply = server.post("/v1/chat/completions", AGENT_CHAT | {"max_tokens": 1})
     return reply.json["usage"]["prompt_tokens"]
+
+
+def spoiled(value):
+    """Yields copies of a JSON value, in each of which one member or item has been replaced."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            for replacement in [None, 1, "\0", [], {}, *spoiled(value[key])]:
+                copy = value.copy()
+                copy[key] = replacement
+                yield copy
 
 
 @pytest.fixture(scope="module")

@@ -29,16 +29,6 @@ static void refuse_other_features(server_field body) {
             field_refuse(field_item(include, i));
 }
 
-static void read_effort(server_field effort, chat_request *request) {
-    const char *name = field_string(effort, NULL);
-    if (field_equals(effort, "none") || field_equals(effort, "minimal")) {
-        request->thinking = CHAT_THINKING_OFF;
-    } else if (name) {
-        request->thinking = CHAT_THINKING_ON;
-        request->reasoning_effort = name;
-    }
-}
-
 static void read_format(server_field format, chat_request *request) {
     static const char *const types[] = {"text", "json_object", "json_schema", NULL};
     server_field type = field_required(format, "type");
@@ -89,7 +79,7 @@ void responses_create(http_exchange *exchange) {
 
     chat_request request = {.messages = responses_read_input(exchange)};
     state->tools = responses_read_tools(exchange, &request);
-    read_effort(field_get(field_get(body, "reasoning"), "effort"), &request);
+    chat_read_effort(field_get(field_get(body, "reasoning"), "effort"), &request);
     read_format(field_get(field_get(body, "text"), "format"), &request);
     request.stream = field_bool(field_get(body, "stream"), false);
     request.sampling = sampling_read(exchange);
