@@ -87,12 +87,18 @@ static void return_to_frame(sk_automaton *self, sk_thread at) {
     }
 }
 
-static bool fits(const sk_automaton *self, sk_thread at) {
+static bool fits(sk_automaton *self, sk_thread at) {
     sk_frame frame = sk_frame_of(self, at.frame);
     sk_rule_needs needs = self->grammar->needs[at.rule];
-    return (uint64_t)frame.depth + needs.depth <= SK_MAX_VALUE_DEPTH &&
-           sk_saturate((uint64_t)at.length + needs.length + frame.length_needed) <=
-               frame.length_limit;
+    if ((uint64_t)frame.depth + needs.depth > SK_MAX_VALUE_DEPTH)
+        return false;
+    if (frame.length_limit == SK_UNBOUNDED)
+        return true;
+    uint64_t needed = (uint64_t)needs.length + frame.length_needed;
+    if (at.length + needed > frame.length_limit)
+        return false;
+    self->most_needed = SK_MAX(self->most_needed, (uint32_t)needed);
+    return true;
 }
 
 static void follow(sk_automaton *self, sk_thread at) {
@@ -295,4 +301,26 @@ bool sk_automaton_run_is_alone(sk_automaton *automaton, sk_state state) {
     for (size_t i = 0; i < SK_COUNT(others); i++)
         others[i] |= automaton->facts[after].next_bytes[i];
     return !(others[0] & run.kinds.bits[0]) && !(others[1] & run.kinds.bits[1]) && !others[3];
+}
+
+sk_state sk_automaton_forget_counts(sk_automaton *automaton, sk_state state, uint32_t *slack) {
+    size_t count;
+    const sk_thread *threads = sk_threads_of(automaton, state, &count);
+    *slack = SK_UNBOUNDED;
+    for (size_t i = 0; i < count; i++) {
+        sk_thread thread = threads[i];
+        sk_frame frame = sk_frame_of(automaton, thread.frame);
+        uint32_t room = sk_room_of(automaton, thread);
+        if (thread.length)
+            *slack = SK_MIN(*slack, frame.length_limit - thread.length);
+        thread.length = 0;
+        uint32_t fewest = room ? SK_MAX(sk_shape_of(automaton->grammar, frame.item).least, 1) : 0;
+        if (room && frame.count > fewest) {
+            *slack = SK_MIN(*slack, room);
+            frame.count = fewest;
+            thread.frame = number_frame(automaton, frame);
+        }
+        add(automaton, &automaton->found, thread);
+    }
+    return make_state(automaton);
 }

@@ -64,6 +64,8 @@ typedef struct sk_automaton {
     const saker_grammar *grammar;
     saker_error error;
     size_t steps;
+    uint32_t most_needed; /* characters that any thread so far has needed to end a limited string */
+
     sk_table frames;       /* of sk_frame */
     sk_table states;       /* of sorted sk_thread */
     sk_state_facts *facts; /* by state */
@@ -90,6 +92,10 @@ sk_state sk_automaton_take_character(sk_automaton *automaton, sk_state state, ui
 /* Whether nothing but the state's run can take a character of its kinds, now or when it ends. */
 bool sk_automaton_run_is_alone(sk_automaton *automaton, sk_state state);
 
+/* The state that differs only in having counted fewer characters. The two agree on all texts of up
+ * to `*slack` characters, less `most_needed` as it stands once those texts have been tried. */
+sk_state sk_automaton_forget_counts(sk_automaton *automaton, sk_state state, uint32_t *slack);
+
 /* Borrowed until the next state is made. */
 static inline const sk_thread *sk_threads_of(const sk_automaton *automaton, sk_state state,
                                              size_t *count) {
@@ -103,6 +109,9 @@ static inline sk_frame sk_frame_of(const sk_automaton *automaton, uint32_t frame
 
 /* Works out the facts of a state; see state_facts.c. */
 sk_state_facts sk_find_facts(const sk_automaton *automaton, sk_state state);
+
+/* The characters that a thread may take one after another; 0 unless it is a repeat's whole body. */
+uint32_t sk_room_of(const sk_automaton *automaton, sk_thread thread);
 
 /* Adds to `bytes`, [4], those that a thread might take next. */
 void sk_add_next_bytes(const sk_automaton *automaton, sk_thread thread, uint64_t *bytes);

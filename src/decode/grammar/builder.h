@@ -59,6 +59,9 @@ sk_rule sk_build_text_without(sk_builder *builder, const char *const *markers, s
 /* Any text up to and including the first `marker`, be that a control token or spelled out. */
 sk_rule sk_build_text_through(sk_builder *builder, const char *marker);
 
+/* Like sk_json_parse, but a schema may also be true or false. */
+saker_status sk_schema_parse(sk_bytes text, json_object **schema, saker_error *error);
+
 /* Borrowed for the call. */
 typedef struct sk_schema_source {
     json_object *schema; /* an object or a boolean; NULL allows any value */
@@ -66,6 +69,7 @@ typedef struct sk_schema_source {
     const char *path;    /* of `schema`, to start errors with: "tools[0].function.parameters" */
     bool lenient;        /* drop the keywords that cannot be enforced, instead of failing */
     bool objects_only;   /* as if the schema also said "type": "object" */
+    bool may_be_nothing; /* a schema that allows no value gives SK_NOTHING, and is no failure */
 } sk_schema_source;
 
 /* A JSON value that is valid under the schema, with no white space round it. */

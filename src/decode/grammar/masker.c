@@ -1,6 +1,8 @@
 /* A mask is a walk down the trie of tokens, which leaves a branch as soon as the automaton dies.
  * Inside a string nearly every branch lives. So there the tokens that are plain content come from
- * the index's sets, and the walk visits only the branches with some other character in them. */
+ * the index's sets, and the walk visits only the branches with some other character in them.
+ * Where characters are counted, each token brings a new state. Its short tokens are then copied
+ * from the mask of the same state without the counts, which is found once. */
 #include "decode/grammar/masker.h"
 
 #include <stdlib.h>
@@ -13,7 +15,9 @@ typedef struct walk {
     sk_masker *masker;
     const sk_token_index *index;
     uint64_t *tokens;
-    sk_character_run settled; /* the tokens that fit this run are decided already */
+    /* Decided already: the tokens that fit this run, and all of up to this many characters. */
+    sk_character_run settled_run;
+    uint32_t settled_length;
 } walk;
 
 static sk_state take_byte(sk_masker *masker, sk_state state, uint8_t byte) {
@@ -43,12 +47,14 @@ static void allow(const walk *self, uint32_t start, uint32_t end) {
         sk_bit_set(self->tokens, (size_t)self->index->sorted[i]);
 }
 
-/* `state` is the one after the parent's bytes. */
-static void visit_children(const walk *self, const sk_trie_node *parent, sk_state state) {
+/* `state` is the one after the parent's bytes, and `in_run` says if those fit the settled run. */
+static void visit_children(const walk *self, const sk_trie_node *parent, sk_state state,
+                           bool in_run) {
     sk_state_facts facts = self->masker->automaton.facts[state];
     const sk_trie_node *nodes = self->index->nodes, *first = nodes + parent->children;
     for (const sk_trie_node *node = first; node < first + parent->child_count; node++) {
-        if (!sk_bit_get(facts.next_bytes, node->byte) || fits_run(node, &self->settled))
+        if (node->longest <= self->settled_length || !sk_bit_get(facts.next_bytes, node->byte) ||
+            (in_run && fits_run(node, &self->settled_run)))
             continue;
         if (fits_run(node, &facts.run)) {
             allow(self, node->start, node->end);
@@ -59,7 +65,9 @@ static void visit_children(const walk *self, const sk_trie_node *parent, sk_stat
             continue;
         allow(self, node->start, node->child_count ? nodes[node->children].start : node->end);
         if (node->child_count)
-            visit_children(self, node, next);
+            visit_children(self, node, next,
+                           in_run && (node->byte >= SK_KIND_COUNT ||
+                                      sk_bit_get(self->settled_run.kinds.bits, node->byte)));
     }
 }
 
@@ -81,18 +89,37 @@ static bool is_wide(sk_character_run run) {
     return __builtin_popcountll(run.kinds.bits[0]) + __builtin_popcountll(run.kinds.bits[1]) > 16;
 }
 
-static void settle_run(walk *self, sk_state state, sk_character_run run) {
+/* Allows those of `tokens` that have at most `length` characters. */
+static void allow_short(const walk *self, const uint64_t *tokens, uint32_t length) {
+    size_t words = self->index->words;
+    const uint64_t *within = self->index->within + SK_MIN(length, SK_LONG_TOKEN - 1) * words;
+    for (size_t word = 0; word < words; word++)
+        self->tokens[word] |= tokens[word] & within[word];
+}
+
+static void settle_run(walk *self, sk_state state) {
     sk_masker *masker = self->masker;
-    const sk_token_index *index = self->index;
+    sk_character_run run = masker->automaton.facts[state].run;
+    if (!is_wide(run))
+        return;
     if (memcmp(&masker->run_kinds, &run.kinds, sizeof run.kinds) != 0)
-        find_run_tokens(masker, index, run.kinds);
-    const uint64_t *within = index->within + SK_MIN(run.room, SK_LONG_TOKEN - 1) * index->words;
-    for (size_t word = 0; word < index->words; word++)
-        self->tokens[word] = masker->run_tokens[word] & within[word];
-    self->settled = run;
+        find_run_tokens(masker, self->index, run.kinds);
+    allow_short(self, masker->run_tokens, run.room);
+    self->settled_run = run;
     /* If nothing else can take what is too long for the run, that is decided too. */
     if (run.room < SK_LONG_TOKEN && sk_automaton_run_is_alone(&masker->automaton, state))
-        self->settled.room = SK_LONG_TOKEN;
+        self->settled_run.room = SK_LONG_TOKEN;
+}
+
+static void settle_short_tokens(walk *self, sk_state state) {
+    sk_automaton *automaton = &self->masker->automaton;
+    uint32_t slack;
+    sk_state uncounted = sk_automaton_forget_counts(automaton, state, &slack);
+    const uint64_t *tokens = uncounted == state ? NULL : sk_masker_tokens(self->masker, uncounted);
+    if (!tokens || slack <= automaton->most_needed)
+        return;
+    self->settled_length = SK_MIN(slack - automaton->most_needed, SK_LONG_TOKEN - 1);
+    allow_short(self, tokens, self->settled_length);
 }
 
 /* The state's mask, or else the one that has gone unused for longest. */
@@ -128,11 +155,10 @@ const uint64_t *sk_masker_tokens(sk_masker *masker, sk_state state) {
         return mask->tokens;
     mask->state = state;
     walk self = {.masker = masker, .index = index, .tokens = mask->tokens};
-    if (is_wide(automaton->facts[state].run))
-        settle_run(&self, state, automaton->facts[state].run);
-    else
-        memset(mask->tokens, 0, index->words * sizeof *mask->tokens);
-    visit_children(&self, index->nodes, state);
+    memset(mask->tokens, 0, index->words * sizeof *mask->tokens);
+    settle_short_tokens(&self, state);
+    settle_run(&self, state);
+    visit_children(&self, index->nodes, state, true);
     return automaton->error.status == SAKER_OK ? mask->tokens : NULL;
 }
 

@@ -15,8 +15,7 @@ void sk_add_next_bytes(const sk_automaton *automaton, sk_thread thread, uint64_t
                             sk_frame_of(automaton, thread.frame).in_json, thread.progress, bytes);
 }
 
-/* The characters that a thread may take one after another, if it is a repeat's whole body. */
-static uint32_t room_of(const sk_automaton *automaton, sk_thread thread) {
+uint32_t sk_room_of(const sk_automaton *automaton, sk_thread thread) {
     sk_frame frame = sk_frame_of(automaton, thread.frame);
     if (frame.kind != SK_FRAME_REPEAT)
         return 0;
@@ -69,7 +68,7 @@ sk_state_facts sk_find_facts(const sk_automaton *automaton, sk_state state) {
         }
         bool in_json = sk_frame_of(automaton, threads[i].frame).in_json;
         sk_character_run run = {sk_spell_plain_kinds(grammar->sets + shape.first, in_json),
-                                room_of(automaton, threads[i]), i};
+                                sk_room_of(automaton, threads[i]), i};
         if (is_wider(run, facts.run))
             facts.run = run;
     }

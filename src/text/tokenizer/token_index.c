@@ -63,18 +63,20 @@ static bool can_be_finished(const char *bytes, size_t size) {
 
 static entry describe(saker_token token, sk_bytes bytes) {
     entry described = {.bytes = bytes, .token = token};
-    for (size_t done = 0; done < bytes.size; described.length++) {
+    for (size_t done = 0; done < bytes.size && described.length < SK_LONG_TOKEN;) {
         int32_t character;
         size_t left = bytes.size - done;
         utf8proc_ssize_t width = utf8proc_iterate((const uint8_t *)bytes.data + done,
                                                   (utf8proc_ssize_t)left, &character);
-        unsigned kind = described.length + 1 == SK_LONG_TOKEN      ? SK_KIND_ODD
-                        : width > 0                                ? kind_of((uint32_t)character)
+        unsigned kind = width > 0                                  ? kind_of((uint32_t)character)
                         : can_be_finished(bytes.data + done, left) ? SK_KIND_WIDE
                                                                    : SK_KIND_ODD;
         sk_bit_set(described.kinds.bits, kind);
-        done += kind == SK_KIND_ODD || width <= 0 ? left : (size_t)width;
+        described.length = kind == SK_KIND_ODD ? SK_LONG_TOKEN : described.length + 1;
+        done += width > 0 ? (size_t)width : left;
     }
+    if (described.length == SK_LONG_TOKEN)
+        sk_bit_set(described.kinds.bits, SK_KIND_ODD);
     return described;
 }
 
@@ -101,8 +103,7 @@ static bool add_children(sk_token_index *index, const entry *entries, size_t num
     sk_trie_node node = index->nodes[number];
     node.children = (uint32_t)index->node_count;
     for (uint32_t i = node.start; i < node.end; i++) {
-        node.kinds.bits[0] |= entries[i].kinds.bits[0];
-        node.kinds.bits[1] |= entries[i].kinds.bits[1];
+        node.kinds.bits[0] |= entries[i].kinds.bits[0] % (1 << SK_KIND_FIRST_ASCII);
         node.longest = SK_MAX(node.longest, entries[i].length);
         if (entries[i].bytes.size == depth)
             continue;
@@ -115,10 +116,15 @@ static bool add_children(sk_token_index *index, const entry *entries, size_t num
         }
         index->nodes[index->node_count - 1].end = i + 1;
     }
-    index->nodes[number] = node;
-    for (size_t i = 0; i < node.child_count; i++)
-        if (!add_children(index, entries, node.children + i, depth + 1))
+    for (size_t child = node.children; child < node.children + node.child_count; child++) {
+        if (!add_children(index, entries, child, depth + 1))
             return false;
+        node.kinds.bits[0] |= index->nodes[child].kinds.bits[0];
+        node.kinds.bits[1] |= index->nodes[child].kinds.bits[1];
+    }
+    if (node.byte >= SK_KIND_FIRST_ASCII && node.byte < SK_KIND_COUNT)
+        sk_bit_set(node.kinds.bits, node.byte);
+    index->nodes[number] = node;
     return true;
 }
 

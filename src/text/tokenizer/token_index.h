@@ -13,7 +13,7 @@ enum {
     SK_KIND_WIDE = 2,       /* beyond ASCII: any other, or the unfinished one that ends a token */
     SK_KIND_FIRST_ASCII = 3,
     SK_KIND_COUNT = 128,
-    SK_LONG_TOKEN = 64, /* characters */
+    SK_LONG_TOKEN = 64, /* characters; a token with an odd one counts as this long */
 };
 
 typedef struct sk_kinds {
@@ -28,7 +28,8 @@ typedef struct sk_range {
 extern const sk_range sk_wide_spaces[8];
 
 typedef struct sk_trie_node {
-    sk_kinds kinds;      /* of all characters of the tokens at and below the node */
+    /* Of the tokens at and below the node: their ASCII from its byte on, and all else in them. */
+    sk_kinds kinds;
     uint32_t children;   /* the first of them; they lie side by side, by byte */
     uint32_t start, end; /* in `sorted`: the node's own tokens, then those below it */
     uint16_t child_count;

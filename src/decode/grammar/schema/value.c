@@ -136,6 +136,8 @@ sk_rule sk_build_json(sk_builder *builder, const sk_schema_source *source) {
     sk_rule rule = sk_compile_value(&compiler, &parts);
     sk_settle(builder, first_new);
     uint32_t depth = builder->grammar->needs[rule].depth;
+    if (depth == SK_UNBOUNDED && source->may_be_nothing)
+        return close_source(&compiler, SK_NOTHING);
     if (depth == SK_UNBOUNDED)
         sk_builder_fail(builder, SAKER_ERROR_UNSUPPORTED,
                         "the schema allows no value that can be written");
@@ -155,8 +157,7 @@ sk_rule sk_build_raw_string(sk_builder *builder, const sk_schema_source *source,
     return close_source(&compiler, sk_compile_text(&compiler, &parts, form));
 }
 
-/* Like sk_json_parse, but a schema may also be true or false. */
-static saker_status parse_schema(sk_bytes text, json_object **schema, saker_error *error) {
+saker_status sk_schema_parse(sk_bytes text, json_object **schema, saker_error *error) {
     sk_bytes word = text;
     while (word.size && strchr(" \t\r\n", word.data[word.size - 1]))
         word.size--;
@@ -173,7 +174,7 @@ saker_status saker_grammar_from_schema(const saker_tokenizer *tokenizer, const c
     if (!schema)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "a schema is needed");
     sk_schema_source source = {0};
-    SK_TRY(parse_schema((sk_bytes){schema, length}, &source.schema, error));
+    SK_TRY(sk_schema_parse((sk_bytes){schema, length}, &source.schema, error));
     sk_builder *builder;
     saker_status status = sk_builder_create(tokenizer, &builder, error);
     if (status == SAKER_OK)
