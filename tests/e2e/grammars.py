@@ -7,11 +7,10 @@ from contextlib import contextmanager
 
 from support import BUILD
 
-PIECES = [
-    *(['"'] * 4),
-    *'":|", "|{"|"}|"]|,|: |[|]|{|}|\\|\\"|\\n|\\u|\\ud83|\\udE|00|1|25|9|.|-|e|@|_'.split("|"),
-    *"a|b|foo|bar|name|true|null|A|Z|T| |  |\n|\n  |\t|é|ß|歪|🦙|\u00a0|\u2028|\x01|\x7f".split("|"),
-]
+STRUCTURE = ['"', '"', '"', '"', '":', '", "', '{"', '"}', '"]', ": ", "  ", "\n  ", *",[]{} \n\t"]
+ESCAPES = ["\\", '\\"', "\\n", "\\u", "\\ud83", "\\udE"]
+WORDS = ["00", "25", "foo", "bar", "name", "true", "null", *"19.-e@_abAZT"]
+PIECES = [*STRUCTURE, *ESCAPES, *WORDS, *"éß歪🦙\u00a0\u2028\x01\x7f"]
 
 
 def write_rough_tokenizer(folder):
