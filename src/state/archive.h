@@ -34,7 +34,7 @@ typedef struct sk_archive {
 
 /* Reads the records but no page. It removes damaged records and pages that no record names, and
  * leaves whatever may be another model's or another version's. */
-saker_status sk_archive_open(const sk_archive_options *options, sk_archive **archive,
+saker_status sk_archive_open(const sk_archive_options *options, sk_archive **opened,
                              saker_error *error);
 void sk_archive_close(sk_archive *archive);
 

@@ -1,5 +1,6 @@
 /* Replies in shared steps. Each is compared, to the bit, with what saker_generate gives alone. */
 #include "replies.h"
+#include "scratch_folder.h"
 
 #include <pthread.h>
 
@@ -323,10 +324,17 @@ static void prepare_client(client *self, saker_scheduler *scheduler) {
 static void many_clients_get_what_each_gets_alone(void **state) {
     (void)state;
     static client clients[CLIENTS];
-    const size_t budgets[] = {4, 7, 20, 1000};
-    for (size_t round = 0; round < SK_COUNT(budgets); round++) {
-        saker_scheduler *scheduler = start_scheduler((saker_scheduler_options){
-            .max_running = 5 + 3 * (int32_t)round, .memory_bytes = bytes_of_pages(budgets[round])});
+    const saker_scheduler_options rounds[] = {
+        {.memory_bytes = bytes_of_pages(4)},
+        {.memory_bytes = bytes_of_pages(20), .max_running = 5},
+        {.memory_bytes = bytes_of_pages(1000)},
+        {.memory_bytes = bytes_of_pages(7), .state_folder = "state"},
+        {.memory_bytes = bytes_of_pages(5),
+         .state_folder = "state",
+         .disk_bytes = bytes_of_pages(9)},
+    };
+    for (size_t round = 0; round < SK_COUNT(rounds); round++) {
+        saker_scheduler *scheduler = start_scheduler(rounds[round]);
         for (client *self = clients; self < clients + CLIENTS; self++) {
             self->random = round * CLIENTS + (size_t)(self - clients);
             prepare_client(self, scheduler);
@@ -358,7 +366,7 @@ int main(void) {
         cmocka_unit_test(a_long_prompt_holds_up_nobody),
         cmocka_unit_test(cancelling_stops_the_work_and_keeps_the_prefix),
         cmocka_unit_test(replies_that_outgrow_the_memory_take_turns),
-        cmocka_unit_test(many_clients_get_what_each_gets_alone),
+        scratch_test(many_clients_get_what_each_gets_alone),
     };
     return cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
 }
