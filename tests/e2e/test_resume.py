@@ -100,6 +100,13 @@ def test_an_edited_file_is_used_as_it_reads(tiny, file):
     assert "book" in contents(file)[0]
 
 
+def test_any_text_comes_back_as_it_was(tiny, file):
+    text = '歪🦙 "quoted" \\n </script> \x1b[0m'
+    chat(tiny, "", "--resume", file, "--prompt", text)
+    assert "edited" not in chat(tiny, SECOND, "--resume", file)[1]
+    assert contents(file)[0] == text
+
+
 HEAD = b'{"format": "saker conversation", "version": '
 
 

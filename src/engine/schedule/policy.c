@@ -35,8 +35,7 @@ void sk_share_rows(sk_demand *demands, size_t count) {
         }
     }
     for (sk_demand *next; given < most && (next = nearest_to_its_end(demands, count));) {
-        /* A prompt that cannot end in this step must not hold up the first token of one that does.
-         */
+        /* One that cannot end in this step must not hold up the first token of another. */
         if (ends_a_prompt && given + lacking(next) > most)
             most = SK_MAX(given, (size_t)SK_BRIEF_PROMPT_ROWS);
         size_t rows = SK_MIN(lacking(next), most - given);
