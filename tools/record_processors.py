@@ -52,7 +52,7 @@ def process(case: Case) -> list[float | None]:
     seen = batch(case["prompt"] + case["penalized_tokens"] + case["reply"])
     biases = zip(case["biased_tokens"], case["biases"], strict=True)
     steps: list[tuple[Any, Any]] = [
-        (SequenceBiasLogitsProcessor({(token,): bias for token, bias in biases}), seen),
+        (SequenceBiasLogitsProcessor([[[token], bias] for token, bias in biases]), seen),
         (RepetitionPenaltyLogitsProcessor(case["repetition_penalty"]), seen),
         (SuppressTokensLogitsProcessor(case["banned_tokens"]), seen),
     ]

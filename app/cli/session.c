@@ -192,6 +192,7 @@ static void note_overflow(cli_session *session, size_t count) {
 
 typedef struct stream {
     int32_t tokens_per_flush, unflushed;
+    bool began;
 } stream;
 
 /* A failed write stops the reply. The flush after it reports why. */
@@ -199,6 +200,7 @@ static bool on_token(void *user, saker_token token, const char *text, size_t len
     (void)token;
     stream *output = user;
     cli_write(text, length);
+    output->began = true;
     if (++output->unflushed < output->tokens_per_flush)
         return false;
     output->unflushed = 0;
@@ -232,7 +234,11 @@ static saker_status generate(cli_session *session, const saker_prompt *prompt,
                                       .user = &output};
     CLI_TRY(cli_rules_apply(&session->rules, session->tokenizer, prompt,
                             settings->raw ? NULL : &session->chat, &options, error));
-    return saker_generate(session->sequence, prompt->tokens, prompt->count, &options, reply, error);
+    saker_status status =
+        saker_generate(session->sequence, prompt->tokens, prompt->count, &options, reply, error);
+    if (status != SAKER_OK && output.began)
+        putchar('\n');
+    return status;
 }
 
 static const char *finish_reason(saker_finish finish) {
@@ -263,9 +269,9 @@ static void note_figures(const saker_generation *reply) {
     char kept[64] = "", decode_rate[64] = "";
     if (reply->reused_tokens)
         snprintf(kept, sizeof kept, " (%zu kept, %zu new)", reply->reused_tokens, computed);
-    if (reply->steps)
+    if (reply->steps && reply->count > 1)
         snprintf(decode_rate, sizeof decode_rate, ", decode %.1f tokens/s",
-                 (double)reply->steps / reply->decode_seconds);
+                 (double)(reply->count - 1) / reply->decode_seconds);
     cli_note("prompt: %zu tokens%s, prefill %.1f tokens/s", reply->prompt_tokens, kept,
              (double)computed / reply->prefill_seconds);
     cli_note("reply: %zu tokens%s%s", reply->count, decode_rate,

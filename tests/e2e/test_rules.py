@@ -37,9 +37,7 @@ def run(model, *flags, **options):
 
 
 def run_real(prompt, *flags):
-    return saker_json(
-        "run", "--model", SMALL_MODEL, "--bits", 8, "--threads", 1, "--prompt", prompt, *flags
-    )
+    return saker_json("run", "--model", SMALL_MODEL, "--bits", 4, "--prompt", prompt, *flags)
 
 
 def n_grams(text, length):
@@ -150,11 +148,21 @@ def test_ban_tools_keeps_both_markers_out(tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_keeps_to_a_schema(tiny, person, seed):
-    reply = run(tiny, "--json-schema", person, "--temp", 1, "--seed", seed, "--ban", "falcon")
+    flags = ("--think", "off", "--temp", 1, "--seed", seed)
+    reply = run(tiny, "--json-schema", person, "--ban", "falcon", *flags)
     assert reply["finish_reason"] == "stop"
     jsonschema.validate(json.loads(reply["text"]), PERSON)
     assert "red kite" in reply["text"]
     assert reply["steps"] < len(reply["tokens"]) - 20
+
+
+def test_a_schema_that_needs_a_banned_phrase_ends_the_line_and_fails(tiny, person):
+    flags = ("--prompt", "x", "--json-schema", person, "--ban", "AGE", "--think", "off")
+    result = saker("run", "--model", tiny, *flags, status=2)
+    assert result.stdout.lstrip().startswith("{")
+    assert result.stdout.endswith("\n")
+    assert "age" not in result.stdout.lower()
+    assert "avoids the banned phrases" in result.stderr
 
 
 def test_a_schema_applies_after_open_reasoning(tmp_path, person):

@@ -96,11 +96,13 @@ static void a_ban_finds_the_choice_that_led_to_the_phrase(void **state) {
 
 static void a_grammar_that_needs_a_banned_phrase_fails(void **state) {
     (void)state;
+    const char *record =
+        "{\"type\": \"object\", \"required\": [\"n\", \"deep\"], \"additionalProperties\": false,"
+        " \"properties\": {\"n\": {\"enum\": [0, 1]}, \"deep\": {\"type\": \"null\"}}}";
     const char *schemas[] = {
         "{\"const\": \"we dig deep down\"}",
         "{\"enum\": [\"x deep\", \"y deep\"]}",
-        "{\"type\": \"object\", \"required\": [\"n\", \"deep\"], \"additionalProperties\": false,"
-        " \"properties\": {\"n\": {\"enum\": [0, 1]}, \"deep\": {\"type\": \"null\"}}}",
+        record,
     };
     for (size_t i = 0; i < SK_COUNT(schemas); i++) {
         saker_generate_options options =
@@ -109,6 +111,25 @@ static void a_grammar_that_needs_a_banned_phrase_fails(void **state) {
         assert_fails(toy_generate(&(toy_script){0}, options, &reply), SAKER_ERROR_ARGUMENT,
                      "banned phrases");
     }
+}
+
+/* The list can go on for ever, so no position is a dead end, but it can never close. */
+static void a_reply_that_bans_keep_from_ending_fails(void **state) {
+    (void)state;
+    saker_generate_options options =
+        under("{\"type\": \"object\", \"required\": [\"n\", \"deep\"], \"properties\": {"
+              "   \"n\": {\"type\": \"array\", \"items\": {\"enum\": [0, 1]}}, \"deep\": {}}}",
+              (saker_generate_options){BANNED("deep")});
+    toy_script script = {.pieces = STRINGS("{", "\"", "n", ":", "[", "]", ",", "0", "1")};
+    options = toy_options(&script, options);
+    options.on_token = NULL;
+    saker_sequence *sequence = toy_sequence(16);
+    saker_generation reply = {.size = sizeof reply};
+    assert_fails(
+        saker_generate(sequence, &(saker_token){TOY_PAD}, 1, &options, &reply, &test_error),
+        SAKER_ERROR_ARGUMENT, "banned phrases");
+    assert_true(saker_sequence_length(sequence) > 1000);
+    saker_sequence_free(sequence);
 }
 
 static void no_repeat_yields_to_the_grammar(void **state) {
@@ -183,6 +204,7 @@ int main(void) {
         cmocka_unit_test(a_banned_token_is_not_forced),
         cmocka_unit_test(a_ban_finds_the_choice_that_led_to_the_phrase),
         cmocka_unit_test(a_grammar_that_needs_a_banned_phrase_fails),
+        cmocka_unit_test(a_reply_that_bans_keep_from_ending_fails),
         cmocka_unit_test(no_repeat_yields_to_the_grammar),
         cmocka_unit_test(random_replies_keep_to_both_the_grammar_and_the_bans),
         cmocka_unit_test(options_that_contradict_a_grammar_are_refused),

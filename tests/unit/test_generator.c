@@ -36,7 +36,7 @@ static saker_generation generate_on(saker_sequence *sequence, size_t count,
 static void check_against_logits(const saker_logprob *scored, const float *logits) {
     double sum = 0;
     for (int token = 0; token < TOY_VOCABULARY; token++)
-        sum += exp(logits[token]);
+        sum += exp((double)logits[token]);
     assert_float_equal(scored->logprob, logits[scored->token] - log(sum), 1e-4);
     for (size_t rank = 0; rank < scored->top_count; rank++) {
         saker_alternative alternative = scored->top[rank];
