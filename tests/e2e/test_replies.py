@@ -364,6 +364,16 @@ def test_content_under_a_schema_is_never_a_call(family):
     assert summary(answer) == ("", content, [])
 
 
+@pytest.mark.parametrize("name", ["qwen2.5", "qwen3-coder"])
+def test_a_parameter_that_allows_no_value(family, name):
+    properties = {"city": STRING, "a": {"enum": []}, "b": INTEGER | {"minimum": 2, "maximum": 1}}
+    model = family(name)
+    text = written_turn(model, [BERN])
+    assert model.ask(text=text, tools=[strict(tool("weather", properties))])["accepted"]
+    assert model.ask(text=text, tools=[tool("weather", properties)])["accepted"]
+    assert "properties.b" in model.ask(tools=[tool("weather", properties, ["b"])])["error"]
+
+
 def test_bans(family):
     model = family("qwen3")
     free, none, banned = model.ask_all(

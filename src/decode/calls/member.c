@@ -80,6 +80,7 @@ static saker_status other_value(sk_builder *builder, const sk_call_syntax *synta
         status = narrowed ? leave_out_strings(source.schema, kinds, narrowed, error)
                           : sk_fail_memory(error);
         source.schema = narrowed;
+        source.may_be_nothing = true;
     }
     if (status == SAKER_OK) {
         sk_rule text =
@@ -126,8 +127,8 @@ static saker_status xml_member(sk_call_builder *calls, const sk_tool *tool,
     if (parameter->kinds & SK_KIND_STRING)
         string = string_value(calls, source);
     /* Where any text will do, that covers the JSON too, and keeps the closing tag out of it. */
-    if (parameter->kinds & ~(unsigned)SK_KIND_STRING &&
-        (string == SK_NOTHING || !is_free_text(parameter->schema)))
+    if (string == SK_NOTHING ||
+        (parameter->kinds != SK_KIND_STRING && !is_free_text(parameter->schema)))
         SK_TRY(other_value(builder, syntax, *source, parameter->kinds, &other, error));
     *member = SK_SEQUENCE(builder, framed(builder, syntax->before_key, key, syntax->after_key),
                           SK_CHOICE(builder, string, other),
@@ -158,7 +159,8 @@ saker_status sk_build_member(sk_call_builder *calls, const sk_tool *tool,
         snprintf(path, sizeof path, "%s.properties.%s", tool->path, parameter->name);
     else
         snprintf(path, sizeof path, "%s.additionalProperties", tool->path);
-    sk_schema_source source = {parameter->schema, tool->schema, path, .lenient = !tool->strict};
+    sk_schema_source source = {parameter->schema, tool->schema, path, .lenient = !tool->strict,
+                               .may_be_nothing = !parameter->required};
     if (parameter->name && !calls->syntax->before_key)
         return json_member(calls->builder, parameter->name, &source, member, error);
     return xml_member(calls, tool, parameter, &source, member, error);

@@ -126,7 +126,7 @@ static saker_status build_calls(const job *j, sk_rule *calls, saker_error *error
 static saker_status build_schema(sk_builder *builder, sk_bytes text, sk_rule *rule,
                                  saker_error *error) {
     sk_schema_source source = {.path = "schema"};
-    SK_TRY(sk_json_parse(text, "the schema", &source.schema, error));
+    SK_TRY(sk_schema_parse(text, &source.schema, error));
     *rule = sk_build_json(builder, &source);
     json_object_put(source.schema);
     return SAKER_OK;
