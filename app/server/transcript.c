@@ -1,10 +1,7 @@
 #include "server/transcript.h"
 
-static void end_message(server_transcript *transcript) {
+static void write_message(const server_transcript *transcript, server_text *out) {
     static const char *const roles[] = {NULL, "system", "user", "assistant", "tool"};
-    if (transcript->role == TRANSCRIPT_NOBODY)
-        return;
-    server_text *out = &transcript->messages;
     text_json(out, out->length ? "{" : "[{");
     text_json(out, "'role':%s,'content':%.*s", roles[transcript->role],
               TEXT_ARGUMENTS(transcript->content));
@@ -18,7 +15,12 @@ static void end_message(server_transcript *transcript) {
         text_json(out, "]");
     }
     text_json(out, "}");
+}
 
+static void end_message(server_transcript *transcript) {
+    server_text *out = &transcript->messages;
+    if (transcript->role != TRANSCRIPT_NOBODY)
+        write_message(transcript, out);
     out->failed |=
         transcript->content.failed || transcript->reasoning.failed || transcript->calls.failed;
     text_free(&transcript->content);

@@ -232,7 +232,7 @@ def saying(*content, role="user"):
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": ""}}
 REFUSED = {
     "max_tokens is required": {"max_tokens": None},
-    "messages must not be empty": {"system": "Hi", "messages": []},
+    "messages must not be empty": {"system": "x-anthropic-billing-header", "messages": []},
     "messages[0].role": saying(text("Hi"), role="tool"),
     "messages[0].content must be": {"messages": [{"role": "user", "content": 1}]},
     'messages[0].content[1].type "image"': saying(text("Hi"), IMAGE),

@@ -1,8 +1,8 @@
 """The web page, in Chromium."""
 
 import re
+from itertools import product
 
-import pytest
 from browser import chunk
 from playwright.sync_api import expect
 from serving import Server
@@ -234,23 +234,22 @@ def contrast(*colours):
     return (lighter + 0.05) / (darker + 0.05)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_a_phone_needs_no_sideways_scrolling_and_text_has_contrast(open_page, scheme):
-    page = open_page(viewport={"width": 320, "height": 600}, color_scheme=scheme)
+def test_a_phone_needs_no_sideways_scrolling_and_every_control_has_a_name(open_page):
+    page = open_page(viewport={"width": 320, "height": 600})
     page.script_replies()
     wide = "w" * 200
     page.exchange(wide, f"{wide} `{wide}`\n\n```{wide}\n{wide}\n```\n\n|{wide}|b|\n|-|-|")
     assert page.tab.evaluate("document.documentElement.scrollWidth") == 320
     assert not re.search(r"- (button|textbox)(:|$)", page.tab.locator("body").aria_snapshot(), re.M)
 
+
+def test_text_has_contrast_in_light_and_dark(page):
     def colour(name):
         return page.tab.evaluate(f"getComputedStyle(document.body).getPropertyValue('--{name}')")
 
-    pairs = [
-        (ink, ground)
-        for ink in ("text", "muted", "accent")
-        for ground in ("page", "raised", "sunken")
-    ]
-    for ink, ground in [*pairs, ("on-accent", "accent"), ("danger", "danger-ground")]:
-        assert contrast(colour(ink), colour(ground)) >= 4.5, (ink, ground)
-    assert (contrast(colour("page"), "#000000") < 2) == (scheme == "dark")
+    pairs = [*product(["text", "muted", "accent"], ["page", "raised", "sunken"])]
+    for scheme in ("dark", "light"):
+        page.tab.emulate_media(color_scheme=scheme)
+        assert (contrast(colour("page"), "#000000") < 2) == (scheme == "dark")
+        for ink, ground in [*pairs, ("on-accent", "accent"), ("danger", "danger-ground")]:
+            assert contrast(colour(ink), colour(ground)) >= 4.5, (scheme, ink, ground)

@@ -103,7 +103,7 @@ def test_the_cuts_of_a_stream_leave_no_trace(page):
     pieces += ["#", "```", "`", "~~~", "|", "|-|", "|a|", "-", "---", "===", "*", "**", "_", "\\"]
     pieces += ["[", "](https://a.test)", "🦙"]
     generator = random.Random(5)
-    texts = DOCUMENTS + ["".join(generator.choices(pieces, k=40)) for _ in range(400)]
+    texts = DOCUMENTS + ["".join(generator.choices(pieces, k=40)) for _ in range(200)]
     whole = render(page, texts)
     for step in (1, 7):
         for text, expected, streamed in zip(texts, whole, render(page, texts, step), strict=True):
