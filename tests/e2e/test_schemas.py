@@ -128,6 +128,7 @@ def random_schema(generator, depth):
         "required": lambda: some(names),
         "properties": lambda: {name: inner() for name in some(names)},
         "patternProperties": lambda: {pattern: inner() for pattern in some(patterns)},
+        "uniqueItems": lambda: True,
         "not": lambda: {"type": pick(types)},
     }
     schema = {name: makers[name]() for name in generator.sample(list(makers), pick([1, 3, 6]))}
@@ -245,6 +246,7 @@ def test_number_bounds_are_exact(ask):
         ({"exclusiveMinimum": 0}, ["1e-05", "0.001"], ["0", "-0", "0.0", "0e-5"]),
         ({"minimum": 2**53 + 1}, [str(2**53 + 1)], [str(2**53), f"{2**53 + 1}.0"]),
         ({"minimum": -1e300, "maximum": 1.7e308}, ["9" * 19, "-1.5"], ["9" * 20]),
+        ({"minimum": -(2**63), "maximum": 2**64}, [str(-(2**63))], [str(-(2**63) - 1)]),
         ({"minimum": 5, "exclusiveMinimum": True}, ["5.1"], ["5"]),
         ({"enum": [1.0, 1e-7, 1e300, -2.5], "minimum": -2}, ["1", "0.0000001"], ["-2.5"]),
         ({"enum": [1e300, 2**63]}, ["1e300", str(2**63)], ["1"]),
@@ -266,6 +268,12 @@ def test_properties_come_in_declared_order_and_others_only_if_invited(ask):
     bad = ['{"a": 2, "b": 1}', '{"a": 1, "a": 1}', '{"a": "x"}', '{"\\u0061": "x"}']
     check_texts(ask, schema, good, bad + others)
     check_texts(ask, schema | {"additionalProperties": STRING}, good + others, bad)
+
+
+def test_a_set_of_listed_values_keeps_their_order(ask):
+    schema = {"items": {"enum": ["b", "a", 1, 1.0]}, "uniqueItems": True, "maxItems": 2}
+    good = ["[]", '["b", "a"]', '["a", 1]']
+    check_texts(ask, schema, good, ['["a", "a"]', "[1, 1]", '["a", "b"]', '["b", "a", 1]'])
 
 
 def test_older_drafts(ask):
@@ -315,6 +323,7 @@ def test_formats(ask, name):
 
 
 def test_other_formats_are_annotations(ask):
+    check_texts(ask, {"format": "uri", "enum": ["HTTP://A"]}, ['"HTTP://A"'], [])
     check_texts(ask, STRING | {"format": "colour"}, ['"x"'], [])
     check_texts(ask, STRING | {"format": "time", "pattern": r"^\d\d:\d\d$"}, ['"08:30"'], ['""'])
 
@@ -325,12 +334,12 @@ class Colour(enum.Enum):
 
 
 class Cat(pydantic.BaseModel):
-    kind: Literal["cat"]
+    kind: Literal["cat"] = "cat"
     lives: Annotated[int, pydantic.Field(ge=0, le=9)]
 
 
 class Dog(pydantic.BaseModel):
-    kind: Literal["dog"]
+    kind: Literal["dog"] = "dog"
     weight: Annotated[float, pydantic.Field(gt=0, lt=150)] | None = None
 
 
@@ -340,6 +349,7 @@ class Home(pydantic.BaseModel):
     name: Annotated[str, pydantic.Field(min_length=2, max_length=9, pattern=r"^[A-Z]\w*$")]
     colour: Colour = pydantic.Field(description="of the door")
     pets: list[Annotated[Cat | Dog, pydantic.Field(discriminator="kind")]]
+    flags: set[Colour]
     built: datetime.date
     key: uuid.UUID
     place: tuple[float, float]
@@ -371,13 +381,40 @@ def test_the_forms_that_zod_emits(ask):
     check_valid(schema, walk(ask, schema))
 
 
+def test_the_schemas_of_openais_api_description(ask, data):
+    """Each works as it is, or else once its keywords that cannot be enforced are dropped."""
+    described = json.loads((data / "openai-openapi.json").read_text())["components"]["schemas"]
+    texts = {
+        name: json.dumps(schema).replace("#/components/schemas/", "#/$defs/")
+        for name, schema in described.items()
+    }
+    strict = 0
+    for root in list(texts)[::8]:
+        names = [root]
+        for name in names:
+            names += sorted(set(re.findall(r'"#/\$defs/([^"/]+)', texts[name])) - set(names))
+        schema = {"$ref": f"#/$defs/{root}", "$defs": {n: json.loads(texts[n]) for n in names}}
+        reply = ask(schema, walks=1)
+        if "error" in reply:
+            assert "error" not in ask(schema, walks=1, lenient=True), root
+        else:
+            check_valid(schema, filter(None, reply["walks"]))
+            strict += 1
+    assert strict > len(texts) // 8 * 0.7
+
+
 def nested(levels):
     chain = {f"d{i}": {"$ref": f"#/$defs/d{i + 1}"} for i in range(levels)}
     return {"$defs": chain | {f"d{levels}": {}}, "$ref": "#/$defs/d0"}
 
 
+TAGGED = {
+    "type": "object",
+    "properties": {"kind": {"const": 1}},
+    "discriminator": {"propertyName": "kind"},
+}
 REFUSED = [
-    ({"type": "array", "uniqueItems": True}, "/uniqueItems: this keyword cannot be enforced"),
+    ({"type": "array", "uniqueItems": True}, "/uniqueItems: cannot be enforced"),
     ({"if": STRING, "then": STRING}, "/if: this keyword cannot be enforced"),
     ({"maxlength": 3}, "/maxlength: unknown keyword"),
     ({"type": "str"}, "/type: must be null, boolean"),
@@ -387,6 +424,7 @@ REFUSED = [
     ({"required": True}, "/required: must be a list of names"),
     ({"anyOf": [STRING, 3]}, "/anyOf/1: a schema must be an object"),
     ({"oneOf": [INTEGER, {"type": "number"}]}, "/oneOf: cannot be enforced"),
+    ({"oneOf": [TAGGED, {"properties": {"kind": {"const": 2}}}]}, "/oneOf: cannot be enforced"),
     ({"not": {"const": 1}}, "/not: cannot be enforced"),
     ({"multipleOf": 0}, "/multipleOf: must be from"),
     ({"multipleOf": 1031}, "/multipleOf: must be from"),

@@ -12,7 +12,7 @@ static size_t length_of(const sk_part *part, sk_keyword keyword) {
     return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
 }
 
-static sk_rule compile_item(sk_compiler *compiler, const sk_parts *parts, size_t index) {
+static sk_parts parts_of_item(sk_compiler *compiler, const sk_parts *parts, size_t index) {
     sk_parts item = {0};
     SK_EACH_PART(part, parts) {
         bool in_prefix = index < length_of(part, SK_PREFIX_ITEMS);
@@ -25,23 +25,28 @@ static sk_rule compile_item(sk_compiler *compiler, const sk_parts *parts, size_t
         else if (!in_prefix)
             sk_add_value(compiler, &item, part, SK_ITEMS);
     }
+    return item;
+}
+
+static sk_rule compile_item(sk_compiler *compiler, const sk_parts *parts, size_t index) {
+    sk_parts item = parts_of_item(compiler, parts, index);
     return sk_compile_value(compiler, &item);
 }
 
-sk_rule sk_compile_array(sk_compiler *compiler, const sk_parts *parts) {
+/* Items of an enum are kept unique by keeping them in its order. No others can be. */
+static bool compile_set(sk_compiler *compiler, const sk_parts *parts, sk_counts counts,
+                        sk_rule *set) {
+    sk_parts item = parts_of_item(compiler, parts, 0);
+    sk_entry_list list = {"[", "]", .counts = counts};
+    bool is_listed = sk_list_values(compiler, &item, &list);
+    *set = is_listed ? sk_compile_list(compiler, &list) : SK_NOTHING;
+    return is_listed;
+}
+
+/* The first `listed` items are written one by one. That is at least one, as it has no comma. */
+static sk_rule compile_items(sk_compiler *compiler, const sk_parts *parts, sk_counts counts,
+                             size_t listed) {
     sk_builder *builder = compiler->builder;
-    sk_counts counts = sk_counts_of(parts, SK_MIN_ITEMS, SK_MAX_ITEMS);
-    if (counts.least > counts.most)
-        return SK_NOTHING;
-    /* The items that are written one by one; the first always is, as it has no comma. */
-    size_t listed = 1;
-    SK_EACH_PART(part, parts) {
-        listed = SK_MAX(listed, length_of(part, SK_PREFIX_ITEMS));
-        listed = SK_MAX(listed, length_of(part, SK_ITEMS));
-        if (json_object_get_boolean(part->schema->values[SK_UNIQUE_ITEMS]) && counts.most > 1)
-            sk_refuse(compiler, part->schema, "uniqueItems", SAKER_ERROR_UNSUPPORTED,
-                      "this keyword cannot be enforced");
-    }
     sk_rule comma = sk_build_comma(builder), space = sk_build_space(builder), items = SK_EMPTY;
     if (counts.most > listed) {
         sk_rule further = SK_SEQUENCE(builder, comma, compile_item(compiler, parts, listed));
@@ -56,4 +61,27 @@ sk_rule sk_compile_array(sk_compiler *compiler, const sk_parts *parts) {
     }
     return sk_build_nested(builder, SK_SEQUENCE(builder, sk_build_literal(builder, "["), items,
                                                 space, sk_build_literal(builder, "]")));
+}
+
+sk_rule sk_compile_array(sk_compiler *compiler, const sk_parts *parts) {
+    sk_counts counts = sk_counts_of(parts, SK_MIN_ITEMS, SK_MAX_ITEMS);
+    if (counts.least > counts.most)
+        return SK_NOTHING;
+    size_t prefix = 0;
+    const sk_schema *unique = NULL;
+    SK_EACH_PART(part, parts) {
+        prefix = SK_MAX(prefix, length_of(part, SK_PREFIX_ITEMS));
+        prefix = SK_MAX(prefix, length_of(part, SK_ITEMS));
+        if (json_object_get_boolean(part->schema->values[SK_UNIQUE_ITEMS]) && counts.most > 1)
+            unique = part->schema;
+    }
+    sk_rule set;
+    /* A lenient compiler had rather leave the order to the model. */
+    if (unique && !prefix && !compiler->source->lenient &&
+        compile_set(compiler, parts, counts, &set))
+        return set;
+    if (unique)
+        sk_refuse(compiler, unique, "uniqueItems", SAKER_ERROR_UNSUPPORTED,
+                  "cannot be enforced, unless the items are the plain values of one enum");
+    return compile_items(compiler, parts, counts, SK_MAX(prefix, 1));
 }

@@ -50,12 +50,14 @@ typedef enum sk_keyword {
     SK_ADDITIONAL_PROPERTIES,
     SK_PROPERTY_NAMES,
     SK_REQUIRED,
+    SK_DISCRIMINATOR,
     SK_MIN_PROPERTIES,
     SK_MAX_PROPERTIES,
     SK_KEYWORD_COUNT,
 } sk_keyword;
 
 #define SK_KEYWORD_BIT(keyword) ((uint64_t)1 << (keyword))
+#define SK_LISTING_KEYWORDS (SK_KEYWORD_BIT(SK_ENUM) | SK_KEYWORD_BIT(SK_CONST))
 
 /* One schema, read and checked once. */
 typedef struct sk_schema {
@@ -120,6 +122,10 @@ const char *sk_keyword_name(sk_keyword keyword);
 /* The keywords that say something about values of one type, apart from type, enum and const. */
 uint64_t sk_keywords_for(unsigned type);
 
+/* Steps through the names that a schema requires; NULL after the last. OpenAPI's discriminator is
+ * always written, though a validator may not ask for it. */
+const char *sk_required_name(const sk_schema *schema, size_t index, bool with_discriminator);
+
 /* Fills in a schema whose path is set. */
 void sk_read_keywords(sk_compiler *compiler, json_object *json, sk_schema *schema);
 
@@ -166,6 +172,26 @@ json_object *sk_base_inside(json_object *json, json_object *outer);
 /* exclusive.c: refuses a oneOf unless no value can satisfy two of its branches. */
 void sk_check_exclusive(sk_compiler *compiler, const sk_parts *parts, sk_fork fork);
 
+/* list.c */
+
+typedef struct sk_list_entry {
+    sk_rule rule;
+    bool is_required;
+} sk_list_entry;
+
+typedef struct sk_entry_list {
+    const char *opening, *closing;
+    sk_list_entry *entries; /* [count] */
+    size_t count;
+    sk_rule other; /* may follow the entries any number of times */
+    sk_counts counts;
+} sk_entry_list;
+
+sk_rule sk_compile_list(sk_compiler *compiler, const sk_entry_list *list);
+
+/* A comma, and the space after it. */
+sk_rule sk_build_comma(sk_builder *builder);
+
 /* literals.c */
 
 /* The values of an enum, or the one of a const. */
@@ -188,10 +214,15 @@ void sk_write_string(sk_bytes string, sk_buffer *text);
 typedef struct sk_text_form {
     sk_rule within; /* made of characters; the string must also be one of these */
     bool in_json;   /* with quotes and escapes */
+    bool ignores_format;
 } sk_text_form;
 
 /* The listed values that satisfy all parts. With a form, only the strings among them. */
 sk_rule sk_compile_listed(sk_compiler *compiler, const sk_parts *parts, const sk_text_form *form);
+
+/* Gives a list one entry for each of those values. False unless the parts have no fork and list
+ * their values, none of which is an array or an object. */
+bool sk_list_values(sk_compiler *compiler, const sk_parts *parts, sk_entry_list *list);
 
 /* value.c */
 
@@ -218,9 +249,6 @@ sk_parts sk_parts_of_member(sk_compiler *compiler, const sk_parts *parts, const 
 /* The members of an object that are not declared, each with its key and its value. */
 sk_rule sk_compile_other_member(sk_compiler *compiler, const sk_parts *parts,
                                 const sk_table *declared);
-
-/* A comma, and the space after it. */
-sk_rule sk_build_comma(sk_builder *builder);
 
 /* A key that is written already, the colon, and a value. */
 sk_rule sk_build_key_and_value(sk_builder *builder, sk_rule key, sk_rule value);

@@ -7,6 +7,9 @@
 
 enum { SK_WHOLE_DIGITS = 19, SK_FRACTION_DIGITS = 18 };
 
+/* What it costs the compiler to read or write a few decimals. */
+enum { SK_DECIMAL_STEPS = 200 };
+
 /* In units of the last digit of the fraction. */
 typedef __int128 sk_decimal;
 

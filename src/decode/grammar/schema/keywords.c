@@ -43,13 +43,31 @@ static bool is_schema_or_array(json_object *value) {
     return is_schema(value) || is_array(value);
 }
 
-static bool is_bound(json_object *value) {
-    return sk_is_exact_number(value) || is_boolean(value);
+/* json-c cuts whole numbers to 64 bits. That only tightens a lower bound. */
+static bool is_number(json_object *value) {
+    return json_object_is_type(value, json_type_int) || sk_is_exact_number(value);
+}
+
+static bool is_upper_bound(json_object *value) {
+    return sk_is_exact_number(value) || (is_number(value) && json_object_get_int64(value) > 0);
+}
+
+static bool is_flag_or_number(json_object *value) {
+    return is_boolean(value) || is_number(value);
+}
+
+static bool is_flag_or_upper_bound(json_object *value) {
+    return is_boolean(value) || is_upper_bound(value);
 }
 
 static bool is_count(json_object *value) {
     double number = json_object_get_double(value);
-    return sk_is_exact_number(value) && number >= 0 && number == floor(number);
+    return is_number(value) && number >= 0 && number == floor(number);
+}
+
+static bool is_anything(json_object *value) {
+    (void)value;
+    return true;
 }
 
 /* json-c ends a key at a NUL, so a name must have none. */
@@ -102,8 +120,11 @@ static bool is_types(json_object *value) {
 
 static const form a_boolean = {is_boolean, "true or false"};
 static const form a_string = {is_string, "a string"};
-static const form a_number = {sk_is_exact_number, "a finite number, within 64 bits if it is whole"};
-static const form a_bound = {is_bound, "a finite number, within 64 bits if it is whole"};
+static const form a_number = {is_number, "a finite number"};
+static const form a_flag_or_number = {is_flag_or_number, "a finite number"};
+static const form a_maximum = {is_upper_bound, "a finite number above -2^63"};
+static const form a_flag_or_maximum = {is_flag_or_upper_bound, "a finite number above -2^63"};
+static const form anything = {is_anything, ""};
 static const form a_count = {is_count, "a whole number that is not negative"};
 static const form a_schema = {is_schema, "a schema"};
 static const form a_schema_or_list = {is_schema_or_array, "a schema"};
@@ -131,9 +152,9 @@ static const struct {
     [SK_ENUM] = {"enum", &a_value_list, 0},
     [SK_CONST] = {"const", &a_value, 0},
     [SK_MINIMUM] = {"minimum", &a_number, SK_TYPE_NUMBER},
-    [SK_MAXIMUM] = {"maximum", &a_number, SK_TYPE_NUMBER},
-    [SK_EXCLUSIVE_MINIMUM] = {"exclusiveMinimum", &a_bound, SK_TYPE_NUMBER},
-    [SK_EXCLUSIVE_MAXIMUM] = {"exclusiveMaximum", &a_bound, SK_TYPE_NUMBER},
+    [SK_MAXIMUM] = {"maximum", &a_maximum, SK_TYPE_NUMBER},
+    [SK_EXCLUSIVE_MINIMUM] = {"exclusiveMinimum", &a_flag_or_number, SK_TYPE_NUMBER},
+    [SK_EXCLUSIVE_MAXIMUM] = {"exclusiveMaximum", &a_flag_or_maximum, SK_TYPE_NUMBER},
     [SK_MULTIPLE_OF] = {"multipleOf", &a_number, SK_TYPE_NUMBER},
     [SK_MIN_LENGTH] = {"minLength", &a_count, SK_TYPE_STRING},
     [SK_MAX_LENGTH] = {"maxLength", &a_count, SK_TYPE_STRING},
@@ -150,6 +171,7 @@ static const struct {
     [SK_ADDITIONAL_PROPERTIES] = {"additionalProperties", &a_schema, SK_TYPE_OBJECT},
     [SK_PROPERTY_NAMES] = {"propertyNames", &a_schema, SK_TYPE_OBJECT},
     [SK_REQUIRED] = {"required", &a_name_list, SK_TYPE_OBJECT},
+    [SK_DISCRIMINATOR] = {"discriminator", &anything, SK_TYPE_OBJECT},
     [SK_MIN_PROPERTIES] = {"minProperties", &a_count, SK_TYPE_OBJECT},
     [SK_MAX_PROPERTIES] = {"maxProperties", &a_count, SK_TYPE_OBJECT},
 };
@@ -158,7 +180,7 @@ static const struct {
 static const char annotations[] =
     " $schema $id id $anchor $dynamicAnchor $comment $defs definitions $vocabulary title"
     " description default examples example deprecated readOnly writeOnly contentEncoding"
-    " contentMediaType contentSchema discriminator nullable externalDocs xml enumNames"
+    " contentMediaType contentSchema nullable externalDocs xml enumNames"
     " enumDescriptions markdownDescription errorMessage propertyOrdering ";
 static const char unenforceable[] =
     " if then else contains minContains maxContains dependentRequired dependentSchemas dependencies"
@@ -181,6 +203,16 @@ uint64_t sk_keywords_for(unsigned type) {
         if (keywords[keyword].type & type)
             bits |= SK_KEYWORD_BIT(keyword);
     return bits;
+}
+
+const char *sk_required_name(const sk_schema *schema, size_t index, bool with_discriminator) {
+    json_object *required = schema->values[SK_REQUIRED];
+    size_t count = required ? json_object_array_length(required) : 0;
+    if (index < count)
+        return json_object_get_string(json_object_array_get_idx(required, index));
+    json_object *name = sk_json_get(schema->values[SK_DISCRIMINATOR], "propertyName");
+    return with_discriminator && index == count && is_string(name) ? json_object_get_string(name)
+                                                                   : NULL;
 }
 
 static void read_keyword(sk_compiler *compiler, sk_schema *schema, const char *name,

@@ -135,6 +135,7 @@ typedef struct listing {
     sk_table texts;     /* the value counts the lists, from the first on, that have it */
     sk_rule allowed[8]; /* by the bit of a type, once `compiled` has that bit */
     unsigned compiled;
+    unsigned types; /* of the values that were met */
     sk_buffer scratch;
 } listing;
 
@@ -158,11 +159,11 @@ static bool satisfies_others(listing *self, json_object *value, sk_bytes text) {
     if (!sk_first_with(self->parts, sk_keywords_for(type)))
         return true;
     sk_rule *allowed = self->allowed + __builtin_ctz(type);
+    /* Our formats are narrower than their standards, and must not strike out what is listed. */
+    sk_text_form bare = {.within = sk_build_any_text(builder, 0), .ignores_format = true};
     if (!(self->compiled & type))
-        *allowed = type == SK_TYPE_STRING
-                       ? sk_compile_string(compiler, self->parts,
-                                           (sk_text_form){sk_build_any_text(builder, 0), false})
-                       : sk_compile_types(compiler, self->parts, type);
+        *allowed = type == SK_TYPE_STRING ? sk_compile_string(compiler, self->parts, bare)
+                                          : sk_compile_types(compiler, self->parts, type);
     self->compiled |= type;
     return sk_rule_matches(builder, *allowed, type == SK_TYPE_STRING ? sk_json_bytes(value) : text);
 }
@@ -176,7 +177,10 @@ static void count_values(listing *self, sk_values values, uint32_t lists_before)
             continue;
         sk_bytes text = text_of(self, value);
         uint32_t number;
-        if (sk_builder_spend(builder, text.size / 4) &&
+        bool is_string = sk_type_of_value(value) == SK_TYPE_STRING;
+        self->types |= sk_type_of_value(value);
+        if (sk_builder_spend(builder,
+                             is_string ? text.size / 4 : text.size * SK_DECIMAL_STEPS / 8) &&
             (lists_before || satisfies_others(self, value, text)) &&
             sk_builder_allocated(builder,
                                  sk_table_add(&self->texts, text.data, text.size, &number)))
@@ -184,21 +188,47 @@ static void count_values(listing *self, sk_values values, uint32_t lists_before)
     }
 }
 
-sk_rule sk_compile_listed(sk_compiler *compiler, const sk_parts *parts, const sk_text_form *form) {
-    listing self = {.compiler = compiler, .parts = parts, .form = form};
+/* The texts that are in every list, in the order of the first. They last until `close_listing`. */
+static sk_bytes *find_texts(listing *self, size_t *count) {
     uint32_t lists = 0;
     sk_values values;
-    for (size_t cursor = 0; sk_next_values(parts, &cursor, &values); lists++)
-        count_values(&self, values, lists);
-    sk_bytes *texts = sk_compiler_alloc(compiler, self.texts.count + 1, sizeof *texts);
-    size_t count = 0;
-    for (uint32_t i = 0; texts && i < self.texts.count; i++)
-        if (self.texts.entries[i].value == lists)
-            texts[count++] = (sk_bytes){sk_table_key(&self.texts, i), self.texts.entries[i].size};
+    for (size_t cursor = 0; sk_next_values(self->parts, &cursor, &values); lists++)
+        count_values(self, values, lists);
+    sk_bytes *texts = sk_compiler_alloc(self->compiler, self->texts.count + 1, sizeof *texts);
+    *count = 0;
+    for (uint32_t i = 0; texts && i < self->texts.count; i++)
+        if (self->texts.entries[i].value == lists)
+            texts[(*count)++] =
+                (sk_bytes){sk_table_key(&self->texts, i), self->texts.entries[i].size};
+    return texts;
+}
+
+static void close_listing(listing *self) {
+    sk_table_free(&self->texts);
+    sk_buffer_free(&self->scratch);
+}
+
+sk_rule sk_compile_listed(sk_compiler *compiler, const sk_parts *parts, const sk_text_form *form) {
+    listing self = {.compiler = compiler, .parts = parts, .form = form};
+    size_t count;
+    sk_bytes *texts = find_texts(&self, &count);
     if (count)
         qsort(texts, count, sizeof *texts, compare_texts);
     sk_rule rule = build_any_of(compiler->builder, texts, count, 0, 0);
-    sk_table_free(&self.texts);
-    sk_buffer_free(&self.scratch);
+    close_listing(&self);
     return rule;
+}
+
+bool sk_list_values(sk_compiler *compiler, const sk_parts *parts, sk_entry_list *list) {
+    if (!sk_first_with(parts, SK_LISTING_KEYWORDS) || sk_find_fork(parts, &(sk_fork){0}) ||
+        !sk_descend(compiler))
+        return false;
+    listing self = {.compiler = compiler, .parts = parts};
+    sk_bytes *texts = find_texts(&self, &list->count);
+    list->entries = sk_compiler_alloc(compiler, list->count + 1, sizeof *list->entries);
+    for (size_t i = 0; list->entries && i < list->count; i++)
+        list->entries[i].rule = sk_build_bytes(compiler->builder, texts[i]);
+    close_listing(&self);
+    compiler->depth--;
+    return list->entries && !(self.types & (SK_TYPE_ARRAY | SK_TYPE_OBJECT));
 }

@@ -5,10 +5,6 @@
 
 #include "decode/grammar/intersect.h"
 
-sk_rule sk_build_comma(sk_builder *builder) {
-    return SK_SEQUENCE(builder, sk_build_literal(builder, ","), sk_build_space(builder));
-}
-
 sk_rule sk_build_key_and_value(sk_builder *builder, sk_rule key, sk_rule value) {
     return SK_SEQUENCE(builder, key, sk_build_literal(builder, ":"),
                        sk_build_optional(builder, sk_build_literal(builder, " ")), value);
@@ -37,7 +33,7 @@ static sk_rule keys_of(sk_compiler *compiler, const sk_part *part, const char *p
 sk_parts sk_parts_of_member(sk_compiler *compiler, const sk_parts *parts, const char *name) {
     sk_parts value = {0};
     SK_EACH_PART(part, parts) {
-        if (!sk_builder_spend(compiler->builder, 1))
+        if (!sk_builder_spend(compiler->builder, 1 + strlen(name) / 8))
             break;
         bool is_covered = sk_add_member(compiler, &value, part, SK_PROPERTIES, name);
         for (struct lh_entry *entry = first_pattern(part); entry; entry = lh_entry_next(entry)) {
@@ -84,7 +80,7 @@ static sk_rule compile_member(const others *self, key_class class) {
     if (value == SK_NOTHING)
         return SK_NOTHING;
     sk_parts names = sk_parts_of_names(compiler, self->parts);
-    sk_text_form form = {without_declared(self, class.keys), true};
+    sk_text_form form = {.within = without_declared(self, class.keys), .in_json = true};
     if (self->parts->count)
         sk_worked(compiler, self->parts->items->schema, SK_ADDITIONAL_PROPERTIES);
     return sk_build_key_and_value(compiler->builder, sk_compile_text(compiler, &names, form),

@@ -175,6 +175,8 @@ sk_rule sk_compile_number(sk_compiler *compiler, const sk_parts *parts, bool onl
     sk_builder *builder = compiler->builder;
     if (!sk_first_with(parts, sk_keywords_for(SK_TYPE_NUMBER)))
         return build_any_number(builder, only_whole);
+    if (!sk_builder_spend(builder, SK_DECIMAL_STEPS * parts->count))
+        return SK_NOTHING;
     sk_decimal high = sk_power_of_ten(SK_FRACTION_DIGITS + SK_WHOLE_DIGITS), low = -high;
     sk_decimal step = only_whole ? sk_power_of_ten(SK_FRACTION_DIGITS) : 1;
     SK_EACH_PART(part, parts) {

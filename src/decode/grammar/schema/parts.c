@@ -6,7 +6,7 @@
 
 #include "base/number.h"
 
-enum { MAX_PARTS = 1024 };
+enum { MAX_PARTS = 256 };
 
 /* A schema that may not have been read yet, and where it lies. */
 typedef struct place {

@@ -58,7 +58,9 @@ static sk_rule apply_formats(sk_compiler *compiler, const sk_parts *parts, sk_ru
 sk_rule sk_compile_string(sk_compiler *compiler, const sk_parts *parts, sk_text_form form) {
     sk_builder *builder = compiler->builder;
     sk_counts length = sk_counts_of(parts, SK_MIN_LENGTH, SK_MAX_LENGTH);
-    sk_rule content = apply_formats(compiler, parts, apply_patterns(compiler, parts, form.within));
+    sk_rule content = apply_patterns(compiler, parts, form.within);
+    if (!form.ignores_format)
+        content = apply_formats(compiler, parts, content);
     if (sk_shortest(builder, content) < length.least)
         content =
             narrow(compiler, content, sk_build_any_text(builder, length.least),

@@ -9,8 +9,6 @@
 /* In `compiled`, a list that is under way has zero, or the forward rule that stands for it. */
 #define FINISHED ((uint32_t)1 << 31)
 
-#define LISTING_KEYWORDS (SK_KEYWORD_BIT(SK_ENUM) | SK_KEYWORD_BIT(SK_CONST))
-
 sk_rule sk_compile_types(sk_compiler *compiler, const sk_parts *parts, unsigned types) {
     sk_builder *builder = compiler->builder;
     sk_rule rules[7] = {SK_NOTHING};
@@ -23,8 +21,9 @@ sk_rule sk_compile_types(sk_compiler *compiler, const sk_parts *parts, unsigned 
     if (types & SK_TYPE_NUMBER)
         rules[3] = sk_compile_number(compiler, parts, !(types & SK_TYPE_FRACTION));
     if (types & SK_TYPE_STRING)
-        rules[4] =
-            sk_compile_string(compiler, parts, (sk_text_form){sk_build_any_text(builder, 0), true});
+        rules[4] = sk_compile_string(
+            compiler, parts,
+            (sk_text_form){.within = sk_build_any_text(builder, 0), .in_json = true});
     if (types & SK_TYPE_ARRAY)
         rules[5] = sk_compile_array(compiler, parts);
     if (types & SK_TYPE_OBJECT)
@@ -53,7 +52,7 @@ static sk_rule compile(sk_compiler *compiler, const sk_parts *parts, const sk_te
         return SK_NOTHING;
     sk_fork fork;
     sk_rule rule = sk_find_fork(parts, &fork) ? compile_branches(compiler, parts, fork, form)
-                   : sk_first_with(parts, LISTING_KEYWORDS)
+                   : sk_first_with(parts, SK_LISTING_KEYWORDS)
                        ? sk_compile_listed(compiler, parts, form)
                    : form ? sk_compile_string(compiler, parts, *form)
                           : sk_compile_types(compiler, parts, types);
