@@ -22,7 +22,7 @@
 #include "text/chat/conversation.h"
 #include "text/text.h"
 
-enum { MAX_CUT_TEXT = 600, MAX_WALK = 3000 };
+enum { MAX_CUT_TEXT = 600, MAX_WALK = 50000 };
 
 static saker_tokenizer *tokenizer;
 static saker_tokenizer_info info = {.size = sizeof info};
