@@ -49,7 +49,8 @@ static void write_template_arguments(server_field given, const chat_request *req
         text_json(out, "'reasoning_effort':%s", request->reasoning_effort);
     if (field_object(given)) {
         json_object_object_foreach(given.json, key, value) {
-            text_json(out, "%s:%p", key, (void *)value);
+            if (value)
+                text_json(out, "%s:%p", key, (void *)value);
         }
     }
     text_json(out, "}");

@@ -15,7 +15,7 @@ enum {
     OPEN_FILES = 1024,      /* macOS starts with too few for those */
     CONNECTION_BUFFER_BYTES = 128 << 10,
     THREAD_STACK_BYTES = 8 << 20, /* templates and schemas recurse */
-    TICK_MICROSECONDS = 20000,
+    TICK_MICROSECONDS = 50000,
     ABORT_SECONDS = 2, /* for cancelled replies to say so */
 };
 

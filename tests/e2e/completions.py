@@ -63,6 +63,7 @@ def chunks(server, path=CHAT, **fields):
     *events, last = _ask(server, path, fields | {"stream": True}).events
     assert last == (None, "[DONE]")
     assert len({chunk["id"] for _, chunk in events}) == 1
+    # The description has no schema for a text's chunks, whose finish_reason is mostly null.
     for _, chunk in events if path == CHAT else []:
         _check("CreateChatCompletionStreamResponse", chunk)
     return [chunk for _, chunk in events]

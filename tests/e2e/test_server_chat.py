@@ -179,6 +179,9 @@ def test_a_last_message_of_the_assistant_is_continued(server):
     messages = [*HELLO, {"role": "assistant", "content": whole[:2]}]
     assert prompt_tokens(server, messages=messages) == prompt_tokens(server) + 2
     assert content(server, messages=messages, **script(*"abcd")) == whole[2:]
+    assert content(server, messages=messages, **script(*" x")) == " x"
+    empty = [*HELLO, {"role": "assistant", "content": ""}]
+    assert content(server, messages=empty, **script(*"abcd")) == whole
     closed = prompt_tokens(server, messages=messages, continue_final_message=False)
     assert closed == prompt_tokens(server) + 2 + len("$$assistant\n")
 
@@ -201,6 +204,8 @@ def test_thinking_is_turned_off_in_either_way(server):
     off = prompt_tokens(server, chat_template_kwargs={"enable_thinking": False})
     assert prompt_tokens(server, reasoning_effort="none") == off > prompt_tokens(server)
     assert prompt_tokens(server, reasoning_effort="high") == prompt_tokens(server)
+    unset = prompt_tokens(server, chat_template_kwargs={"enable_thinking": None})
+    assert unset == prompt_tokens(server)
 
 
 def test_nulls_metadata_and_idle_fields_change_nothing(server):

@@ -211,6 +211,7 @@ def test_the_log_has_a_line_a_request_and_no_text(model):
     [
         ["--port", 65536],
         ["--api-key", ""],
+        ["--api-key", "secret\r"],
         ["--cache-memory", "lots"],
         ["--cache-memory", "0x10G"],
         ["--cache-memory", "1X"],
@@ -221,6 +222,15 @@ def test_the_log_has_a_line_a_request_and_no_text(model):
 )
 def test_a_wrong_flag_is_named(model, flags):
     assert flags[0] in saker_error("serve", "--model", model, "--port", 0, *flags, status=2)
+
+
+def test_the_address_as_json(model):
+    command = [SAKER, "serve", "--model", model, "--port", "0", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        line = process.stdout.readline()
+        process.terminate()
+    assert json.loads(line)["url"].startswith("http://127.0.0.1:")
+    assert (json.loads(line)["model"], process.returncode) == ("tiny", 0)
 
 
 def test_failures_to_start(model, tmp_path):

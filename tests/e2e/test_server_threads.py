@@ -89,6 +89,11 @@ def test_sixteen_clients_get_what_each_gets_alone(server, model):
     assert len({text for text, _ in alone}) > 8
 
 
+def test_a_query_is_answered_within_512_tokens(server):
+    reply = server.post(CHAT, {"query": "Hello", "ignore_eos": True}).json
+    assert reply["usage"]["completion_tokens"] == 512
+
+
 def test_identical_greedy_requests_give_one_text(server):
     texts = at_once(lambda _: content(server, messages=[user("Eight at once")]), range(8))
     assert len(set(texts)) == 1

@@ -57,6 +57,12 @@ def test_reasoning_adds_up_at_every_length(server, most):
     assert both_ways(server, max_tokens=most, **THOUGHT)[1] == "length"
 
 
+def test_a_turn_reuses_the_last_although_its_reasoning_is_dropped(server):
+    first = chat(server, **THOUGHT)
+    second = chat(server, messages=[*HELLO, first["choices"][0]["message"], *HELLO])["usage"]
+    assert second["prompt_tokens_details"]["cached_tokens"] >= first["usage"]["prompt_tokens"]
+
+
 def test_ban_tools_keeps_reasoning_and_calls_shut(server):
     message, _ = both_ways(server, ban_tools=True, **script("<think>", "<tool_call>", "a"))
     assert message == {"role": "assistant", "content": "a"}

@@ -97,9 +97,16 @@ static saker_status check_origins(const cli_list *origins, saker_error *error) {
     return SAKER_OK;
 }
 
-static const char *find_api_key(const serve_settings *settings) {
-    const char *key = settings->api_key ? settings->api_key : getenv("SAKER_API_KEY");
-    return key && *key ? key : NULL;
+/* A key that a header cannot carry, as one read with its line's end, would lock everyone out. */
+static saker_status find_api_key(const serve_settings *settings, const char **key,
+                                 saker_error *error) {
+    const char *given = settings->api_key ? settings->api_key : getenv("SAKER_API_KEY");
+    for (const char *at = given; at && *at; at++)
+        if (*at <= ' ' || *at > '~')
+            return cli_wrong_call(error, "%s must be ASCII without spaces or line breaks",
+                                  settings->api_key ? "--api-key" : "SAKER_API_KEY");
+    *key = given && *given ? given : NULL;
+    return SAKER_OK;
 }
 
 /* Of a path, only the last part is shown to clients. */
@@ -157,11 +164,12 @@ static saker_status serve(const cli_call *call, saker_error *error) {
     CLI_TRY(check_origins(&settings->origins, error));
     server_options options = {.host = settings->host,
                               .port = settings->port,
-                              .api_key = find_api_key(settings),
                               .hosts = {settings->hosts.items, settings->hosts.count},
                               .origins = {settings->origins.items, settings->origins.count},
                               .timeout = settings->timeout,
                               .log = log_line};
+    CLI_TRY(find_api_key(settings, &options.api_key, error));
+
     /* The port is taken first, so that a clash shows before a long download. */
     server *listening;
     CLI_TRY(server_open(&options, &listening, error));
