@@ -1,15 +1,16 @@
 # The front door. CMakeLists.txt and CMakePresets.json describe the build.
 #
-#   make          build/saker
-#   make demo     a first answer from a small model
-#   make test     the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
-#   make test-arm the Arm kernels' checker, cross-built and run under qemu-user (Linux)
-#   make bench    Saker beside its peers, into docs/performance.md, which explains its variables
-#   make lint     formatting, static analysis and types
-#   make format   rewrite the sources in the project's style
-#   make clean    delete build/
+#   make              build/saker
+#   make demo         a first answer from a small model
+#   make test         the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
+#   make test-threads the threaded C tests and the concurrent server tests, under TSan
+#   make test-arm     the Arm kernels' checker, cross-built and run under qemu-user (Linux)
+#   make bench        Saker beside its peers, into docs/performance.md, which explains its variables
+#   make lint         formatting, static analysis and types
+#   make format       rewrite the sources in the project's style
+#   make clean        delete build/
 #
-# demo, test, test-arm, bench, lint and format first install the system packages that are missing.
+# All but the first and the last begin by installing the system packages that are missing.
 
 PRESET ?= test
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
@@ -24,7 +25,7 @@ C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-arm bench lint format clean
+.PHONY: all demo test test-threads test-arm bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -38,6 +39,7 @@ demo:
 	build/saker run $(DEMO) --prompt 'Explain in two sentences why the sky is blue.'
 	@printf '%s\n' '' 'Try next:' \
 	    '  build/saker chat $(DEMO)' \
+	    '  build/saker serve $(DEMO)' \
 	    '  build/saker bench $(DEMO)' \
 	    '  build/saker chat     # the default model: larger and better, a 3.4 GB download' \
 	    '  build/saker --help'
@@ -49,6 +51,16 @@ test:
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+
+test-threads:
+	@$(PACKAGES) build test
+	@$(MAKE) $(VENV)/requirements.txt
+	cmake --preset thread --log-level=warning $(CMAKE_FLAGS)
+	cmake --build build/thread --parallel $(JOBS) --target saker_cli threaded_tests
+	ctest --test-dir build/thread --label-regex threaded --parallel $(JOBS) --output-on-failure \
+	    --no-tests=error
+	SAKER_BUILD=build/thread $(VENV)/bin/python -m pytest tests/e2e/test_server_threads.py \
+	    $(PYTEST_FLAGS)
 
 bench:
 	@$(PACKAGES) build test

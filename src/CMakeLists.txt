@@ -1,5 +1,10 @@
 add_subdirectory(kernel)
 
+# The kernels are pure functions, and watching their every load would take the tests minutes.
+if(SAKER_SANITIZE STREQUAL thread)
+  target_compile_options(saker_kernels PRIVATE -fno-sanitize=thread)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
 

@@ -12,6 +12,10 @@ target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/src unit)
 target_compile_definitions(test_support PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(test_support PUBLIC saker PkgConfig::CMOCKA PkgConfig::JSON)
 
+# The tests in which threads share data are labelled so, for ThreadSanitizer.
+set(threaded test_base test_grammar test_saved_state test_scheduler test_sequence)
+add_custom_target(threaded_tests)
+
 foreach(source ${units} ${drivers})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -20,6 +24,10 @@ foreach(source ${units} ${drivers})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT
                          SAKER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+    if(name IN_LIST threaded)
+      add_dependencies(threaded_tests ${name})
+      set_tests_properties(${name} PROPERTIES LABELS threaded)
+    endif()
   endif()
 endforeach()
 
