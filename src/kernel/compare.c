@@ -47,9 +47,9 @@ static side prepare_side(sk_trial *trial, const sk_kernels *kernels, const sk_pr
     size_t padded = SK_ROUND_UP(stride, 2 * SK_LANES);
     float *arranged = trial->allocate(trial, product->tokens * padded * sizeof *arranged);
     for (size_t t = 0; t < product->tokens; t++)
-        kernels->arrange(matrix, product->exact, input + t * stride, arranged + t * padded);
+        kernels->arrange(matrix, product->f32_input, input + t * stride, arranged + t * padded);
     result.floats = (sk_float_matmul){matrix, product->first_row, rows, arranged, 0, padded, out,
-                                      rows,   product->exact};
+                                      rows,   product->f32_input};
     return result;
 }
 
@@ -62,6 +62,14 @@ static void run_side(side *at, size_t tokens) {
         at->kernels->float_matmul(&at->floats);
 }
 
+/* The first tokens are at full scale throughout. Later ones have codes whose magnitudes sum to just
+ * under, and then just over, what 5-bit weights can take in 16 bits. */
+static float extreme_input(size_t token, size_t column) {
+    size_t place = column % SK_MAX_GROUP;
+    int code = token < 4 || place == 0 ? 127 : place == 1 && token < 8 ? 60 : 62;
+    return (float)(token % 2 ? code : -code);
+}
+
 bool sk_same_product(sk_trial *trial, const sk_product_case *product) {
     const sk_matrix *matrix = &product->matrix;
     size_t stride = matrix->columns;
@@ -71,7 +79,7 @@ bool sk_same_product(sk_trial *trial, const sk_product_case *product) {
     for (size_t t = 0; t < product->tokens; t++)
         for (size_t i = 0; i < stride; i++)
             if (product->extreme)
-                input[t * stride + i] = t % 2 ? 1 : -1;
+                input[t * stride + i] = extreme_input(t, i);
             else if (i >= matrix->columns || t == 6) /* padding, and one token with no scale */
                 input[t * stride + i] = 0;
 
@@ -177,10 +185,10 @@ static const char *compare_layout(quick_trial *quick, size_t layout) {
 }
 
 static const char *compare_float_type(quick_trial *quick, sk_type type) {
-    for (int exact = 0; exact <= (type == SK_TYPE_BF16); exact++) {
+    for (int f32_input = 0; f32_input <= (type == SK_TYPE_BF16); f32_input++) {
         sk_trial *trial = next_case(quick);
         sk_product_case product = {sk_trial_float_matrix(trial, SK_STRIP_ROWS, 70, type),
-                                   .fewest_tokens = 1, .tokens = 8, .exact = exact};
+                                   .fewest_tokens = 1, .tokens = 8, .f32_input = f32_input};
         if (!sk_same_product(trial, &product))
             return "the float product";
         if (!sk_same_widen(trial, &product.matrix, 32))

@@ -13,7 +13,7 @@ typedef struct sk_product_case {
     size_t first_row, fewest_tokens, tokens;
     bool
         extreme; /* packed: inputs are +-127 throughout, which drives 16-bit sums to their limits */
-    bool exact;  /* floats: as in sk_float_matmul */
+    bool f32_input; /* floats: as in sk_float_matmul */
 } sk_product_case;
 
 bool sk_same_product(sk_trial *trial, const sk_product_case *product);

@@ -37,8 +37,8 @@ typedef struct sk_matmul {
 
 /* The same for a matrix of floats. A row's columns are dealt to the virtual lanes in turn, and each
  * lane sums its products from zero. A bf16 matrix is multiplied as vdpbf16ps does it: the columns
- * are dealt in pairs, a pair's odd column goes first, and unless `exact` the input is rounded to
- * bf16. That instruction alone takes denormal numbers as zero. */
+ * are dealt in pairs, a pair's odd column goes first, and unless `f32_input` the input is rounded
+ * to bf16. That instruction alone takes denormal numbers as zero. */
 typedef struct sk_float_matmul {
     const sk_matrix *matrix;
     size_t first_row, rows;
@@ -46,7 +46,7 @@ typedef struct sk_float_matmul {
     size_t tokens, input_stride;
     float *out;
     size_t out_stride;
-    bool exact;
+    bool f32_input;
 } sk_float_matmul;
 
 /* c = a x b, or c += a x b. Each element's products are summed from zero, in order. */
@@ -64,7 +64,8 @@ typedef struct sk_gemm {
 typedef struct sk_kernels {
     const char *name;
     size_t token_tile; /* how many tokens' input blocks are interleaved */
-    /* It is meant to be run without `exact`, which costs precision, so it is used only by name. */
+    /* It is meant to be run without `f32_input`, which costs precision, so it is used only by name.
+     */
     bool rounds_to_bf16;
 
     /* Transforms and quantizes one token's input [columns, zero-padded to a group] for a packed
@@ -74,7 +75,7 @@ typedef struct sk_kernels {
 
     /* Puts one token's input [columns] into the form that `float_matmul` takes for a matrix of this
      * type, which is private to the instruction set: out[columns, rounded up to 2 x SK_LANES]. */
-    void (*arrange)(const sk_matrix *matrix, bool exact, const float *input, float *out);
+    void (*arrange)(const sk_matrix *matrix, bool f32_input, const float *input, float *out);
     void (*float_matmul)(const sk_float_matmul *product);
 
     /* Converts SK_STRIP_ROWS rows of any matrix to strip[columns][SK_STRIP_ROWS]; rows past the

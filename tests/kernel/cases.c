@@ -48,7 +48,7 @@ static void check_layout(sk_trial *trial, size_t layout) {
     }
 }
 
-static void check_float_matmul(sk_trial *trial, sk_type type, size_t tokens, bool exact) {
+static void check_float_matmul(sk_trial *trial, sk_type type, size_t tokens, bool f32_input) {
     sk_product_case product = random_product(trial, tokens);
     size_t rows = product.matrix.rows, columns = product.matrix.columns;
     if (tokens == TOKENS_OF_LONG_ROWS)
@@ -56,9 +56,9 @@ static void check_float_matmul(sk_trial *trial, sk_type type, size_t tokens, boo
     if (sk_trial_below(trial, 2))
         columns = SK_ROUND_UP(columns, 2 * SK_LANES);
     product.matrix = sk_trial_float_matrix(trial, rows, columns, type);
-    product.exact = exact;
+    product.f32_input = f32_input;
     report(sk_same_product(trial, &product), "float_matmul: type %d, %zu x %zu, %zu tokens%s", type,
-           rows, columns, tokens, exact ? ", exact" : "");
+           rows, columns, tokens, f32_input ? ", f32 input" : "");
 }
 
 static void check_float_type(sk_trial *trial, sk_type type) {

@@ -24,8 +24,9 @@ static void wrong_quantize(const sk_matrix *matrix, const float *input, sk_input
     blocks->codes[0] ^= 1;
 }
 
-static void unrounded_arrange(const sk_matrix *matrix, bool exact, const float *input, float *out) {
-    (void)exact;
+static void unrounded_arrange(const sk_matrix *matrix, bool f32_input, const float *input,
+                              float *out) {
+    (void)f32_input;
     sk_kernels_ref.arrange(matrix, true, input, out);
 }
 

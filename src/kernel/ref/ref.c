@@ -61,9 +61,9 @@ static void matmul(const sk_matmul *product) {
         }
 }
 
-static void arrange(const sk_matrix *matrix, bool exact, const float *input, float *out) {
+static void arrange(const sk_matrix *matrix, bool f32_input, const float *input, float *out) {
     for (size_t i = 0; i < matrix->columns; i++)
-        out[i] = matrix->type == SK_TYPE_BF16 && !exact ? sk_round_to_bf16(input[i]) : input[i];
+        out[i] = matrix->type == SK_TYPE_BF16 && !f32_input ? sk_round_to_bf16(input[i]) : input[i];
 }
 
 static float multiply_row(const sk_matrix *matrix, size_t row, const float *input) {

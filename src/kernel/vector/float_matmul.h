@@ -5,7 +5,7 @@
 #include "kernel/vector/float_product.h"
 
 /* A line of bf16 is 16 pairs: its first step takes the odd columns, and its second the even. */
-static void arrange(const sk_matrix *matrix, bool exact, const float *input, float *out) {
+static void arrange(const sk_matrix *matrix, bool f32_input, const float *input, float *out) {
     size_t padded = SK_ROUND_UP(matrix->columns, 2 * SK_LANES);
     memcpy(out, input, matrix->columns * sizeof *out);
     memset(out + matrix->columns, 0, (padded - matrix->columns) * sizeof *out);
@@ -13,7 +13,7 @@ static void arrange(const sk_matrix *matrix, bool exact, const float *input, flo
          line += 2 * SK_LANES) {
         float x[2 * SK_LANES];
         memcpy(x, line, sizeof x);
-        for (int i = 0; !exact && i < 2 * SK_LANES; i += LANES)
+        for (int i = 0; !f32_input && i < 2 * SK_LANES; i += LANES)
             store(x + i, round_to_bf16(load(x + i)));
         for (int i = 0; i < SK_LANES; i++) {
             line[i] = x[2 * i + 1];

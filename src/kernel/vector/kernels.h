@@ -17,7 +17,10 @@
  *   nibble_passes(layout)      2 if a code is too wide and goes a nibble at a time, else 1
  *   run_slices(layout)         the slices that a sum takes before it is widened; within a subgroup
  *   set_starts(block, ...)     fills the block's starts, and the sums of its codes by sixteens
- *   dot(sum, codes, input)     adds four products to each lane; or see OWN_RUN in tile.h
+ *   dot(sums, codes, input)    adds four products to each lane of a tile's vectors; or see
+ *                              OWN_RUN in tile.h
+ *   CAN_JOIN_RUNS(...)         optional: whether these inputs let a group's two runs be one, which
+ *                              then begins at starts[JOINED_START]
  *   run_weights(subscales)     a subgroup's scales, as close_run takes them
  *   close_run(...)             a run's part of the group's 32-bit total
  *   first_total(block, layout) where that total starts */

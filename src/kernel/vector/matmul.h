@@ -1,5 +1,5 @@
 /* The integer matrix product, as tiles. A few tokens read the packed weights directly, at the pace
- * of memory. Many tokens share a strip that is unpacked once into the first-level cache. */
+ * of memory. Many tokens share a strip that is unpacked once into the cache. */
 #ifndef SK_KERNEL_VECTOR_MATMUL_H
 #define SK_KERNEL_VECTOR_MATMUL_H
 
@@ -11,7 +11,7 @@
 
 enum {
     MOST_DIRECT_TOKENS = 2 * DIRECT_TILE_TOKENS,
-    STRIP_BYTES = 18 << 10,
+    STRIP_BYTES = 36 << 10,
     PREFETCH_BYTES = 2048,
 };
 
@@ -83,7 +83,7 @@ static void matmul(const sk_matmul *product) {
     const tile_set *code = &tile_sets[sk_layout_index(encoding)];
     size_t groups = sk_group_count(encoding, product->matrix->columns), strip = groups;
     if (product->tokens > MOST_DIRECT_TOKENS)
-        strip = SK_ROUND_UP(STRIP_BYTES / strip_group_bytes(encoding), SK_SUPER_GROUPS);
+        strip = STRIP_BYTES / strip_group_bytes(encoding) / SK_SUPER_GROUPS * SK_SUPER_GROUPS;
     for (size_t t = 0; t < product->tokens; t++)
         memset(product->out + t * product->out_stride, 0, product->rows * sizeof(float));
     for (size_t g = 0; g < groups; g += strip)

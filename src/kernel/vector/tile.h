@@ -72,12 +72,13 @@ INLINE words unpack_field(group_cursor cursor, const sk_encoding *layout, field 
 typedef struct variant {
     sk_encoding layout;
     bool unpacked;
+    bool joined; /* the group's two runs are summed as one */
 } variant;
 
 INLINE variant specialize(const tile *at, sk_encoding layout, bool unpacked) {
     layout.scale_type = at->encoding->scale_type;
     layout.has_bias = at->encoding->has_bias;
-    return (variant){layout, unpacked};
+    return (variant){.layout = layout, .unpacked = unpacked};
 }
 
 INLINE words fetch(const tile *at, const variant *shape, field kind, int index, int vector) {
@@ -88,6 +89,15 @@ INLINE words fetch(const tile *at, const variant *shape, field kind, int index, 
 
 typedef words tile_sums[TILE_TOKENS][TILE_VECTORS];
 
+#ifndef CAN_JOIN_RUNS
+#define CAN_JOIN_RUNS(layout, blocks, tokens) false
+enum { JOINED_START };
+#endif
+
+INLINE int run_length(const variant *shape) {
+    return run_slices(&shape->layout) * (shape->joined ? 2 : 1);
+}
+
 #ifdef OWN_RUN /* names a header with an instruction set's own sum_run and strip_field */
 #include OWN_RUN
 #else
@@ -95,12 +105,13 @@ typedef words tile_sums[TILE_TOKENS][TILE_VECTORS];
 
 INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int run,
                     tile_sums sums) {
-    const int length = run_slices(&shape->layout), slices = shape->layout.group / 4;
+    const int length = run_length(shape), slices = shape->layout.group / 4;
+    const int start = shape->joined ? JOINED_START : run % (slices / length);
     SK_UNROLL
     for (int t = 0; t < tokens; t++) {
         SK_UNROLL
         for (int v = 0; v < TILE_VECTORS; v++)
-            sums[t][v] = splat_word(&at->input[t].starts[run % (slices / length)]);
+            sums[t][v] = splat_word(&at->input[t].starts[start]);
     }
     SK_UNROLL
     for (int step = run * length; step < (run + 1) * length; step++) {
@@ -109,12 +120,8 @@ INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int 
         for (int v = 0; v < TILE_VECTORS; v++)
             codes[v] = hold(fetch(at, shape, CODES, step, v));
         SK_UNROLL
-        for (int t = 0; t < tokens; t++) {
-            words input = splat_word(at->input[t].codes + step % slices * 4);
-            SK_UNROLL
-            for (int v = 0; v < TILE_VECTORS; v++)
-                sums[t][v] = dot(sums[t][v], codes[v], input);
-        }
+        for (int t = 0; t < tokens; t++)
+            dot(sums[t], codes, splat_word(at->input[t].codes + step % slices * 4));
     }
 }
 #endif
@@ -122,7 +129,7 @@ INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int 
 /* The exact products of one group's levels. */
 INLINE void sum_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
     const sk_encoding *layout = &shape->layout;
-    const int length = run_slices(layout), slices = layout->group / 4;
+    const int length = run_length(shape), slices = layout->group / 4;
     const int runs = step_count(layout) / length;
     SK_UNROLL
     for (int run = 0; run < runs; run++) {
@@ -148,26 +155,34 @@ INLINE void sum_group(const tile *at, const variant *shape, const int tokens, ti
 }
 
 INLINE void add_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
+    floats sums[TILE_TOKENS][TILE_VECTORS], scales[TILE_VECTORS];
     SK_UNROLL
-    for (int v = 0; v < TILE_VECTORS; v++) {
-        float *out = at->out + v * LANES;
-        floats scales = (floats)fetch(at, shape, SCALES, 0, v), sums[TILE_TOKENS];
+    for (int v = 0; v < TILE_VECTORS; v++)
+        scales[v] = (floats)fetch(at, shape, SCALES, 0, v);
+    SK_UNROLL
+    for (int t = 0; t < tokens; t++) {
         SK_UNROLL
-        for (int t = 0; t < tokens; t++)
-            sums[t] = fused(to_floats(totals[t][v]), scales * at->input[t].scale,
-                            load(out + t * at->out_stride));
-        if (shape->layout.has_bias) {
+        for (int v = 0; v < TILE_VECTORS; v++)
+            sums[t][v] = fused(to_floats(totals[t][v]), scales[v] * at->input[t].scale,
+                               load(at->out + t * at->out_stride + v * LANES));
+    }
+    if (shape->layout.has_bias) {
+        SK_UNROLL
+        for (int part = 0; part < sk_subgroup_count(&shape->layout); part++) {
             SK_UNROLL
-            for (int part = 0; part < sk_subgroup_count(&shape->layout); part++) {
+            for (int v = 0; v < TILE_VECTORS; v++) {
                 floats weights = (floats)fetch(at, shape, ZERO_WEIGHTS, part, v);
                 SK_UNROLL
                 for (int t = 0; t < tokens; t++)
-                    sums[t] = fused(weights, splat(at->input[t].totals[part]), sums[t]);
+                    sums[t][v] = fused(weights, splat(at->input[t].totals[part]), sums[t][v]);
             }
         }
+    }
+    SK_UNROLL
+    for (int t = 0; t < tokens; t++) {
         SK_UNROLL
-        for (int t = 0; t < tokens; t++)
-            store(out + t * at->out_stride, sums[t]);
+        for (int v = 0; v < TILE_VECTORS; v++)
+            store(at->out + t * at->out_stride + v * LANES, sums[t][v]);
     }
 }
 
@@ -182,8 +197,13 @@ INLINE void run_tile(const tile *start, const variant shape, const int tokens) {
             at.ahead += sk_group_bytes(&shape.layout) * TILE_ROWS / SK_PANEL_ROWS;
         }
         tile_sums totals;
-        sum_group(&at, &shape, tokens, totals);
-        add_group(&at, &shape, tokens, totals);
+        if (shape.unpacked && CAN_JOIN_RUNS(&shape.layout, at.input, tokens)) {
+            sum_group(&at, &(variant){shape.layout, true, true}, tokens, totals);
+            add_group(&at, &shape, tokens, totals);
+        } else {
+            sum_group(&at, &shape, tokens, totals);
+            add_group(&at, &shape, tokens, totals);
+        }
         if (shape.unpacked)
             at.strip += strip_group_bytes(&shape.layout);
         SK_UNROLL

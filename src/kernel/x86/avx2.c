@@ -18,21 +18,58 @@ INLINE int run_slices(const sk_encoding *layout) {
     return SK_MIN(most, (layout->subgroup ? layout->subgroup : layout->group) / 4);
 }
 
+/* Only inputs that are nearly all at full scale need 5 bits' two runs. Most inputs are not, and a
+ * block says so: one run fits if each half's magnitudes sum to no more than this. */
+enum { JOINED_START = 2, NEEDS_TWO_RUNS = 3, MOST_JOINED_MAGNITUDE = INT16_MAX / 16 };
+
+INLINE bool has_joinable_runs(const sk_encoding *layout) {
+    return layout->bits == 5 && layout->group == SK_MAX_GROUP && !layout->subgroup;
+}
+
+INLINE void mark_joinable(sk_input_block *block, __m128i starts) {
+    sk_input_block magnitudes;
+    for (int i = 0; i < SK_MAX_GROUP; i += VECTOR_BYTES)
+        store_words(magnitudes.codes + i,
+                    (words)_mm256_abs_epi8((__m256i)load_words(block->codes + i)));
+    __m128i sums = code_pairs_by_run(sum_code_pairs(&magnitudes, SK_MAX_GROUP), SK_MAX_GROUP / 4);
+    block->starts[JOINED_START] = _mm_cvtsi128_si32(join_code_pairs(starts));
+    block->starts[NEEDS_TWO_RUNS] =
+        _mm_cvtsi128_si32(_mm_cmpgt_epi16(sums, _mm_set1_epi16(MOST_JOINED_MAGNITUDE)));
+}
+
+INLINE bool can_join_runs(const sk_encoding *layout, const sk_input_block *blocks, int tokens) {
+    int32_t needs_two = !has_joinable_runs(layout);
+    SK_UNROLL
+    for (int t = 0; t < tokens; t++)
+        needs_two |= blocks[t].starts[NEEDS_TWO_RUNS];
+    return !needs_two;
+}
+#define CAN_JOIN_RUNS can_join_runs
+
 INLINE void set_starts(sk_input_block *block, const sk_encoding *layout, const int group,
                        int32_t quarters[4]) {
     __m128i sums = sum_code_pairs(block, group);
     _mm_storeu_si128((void *)quarters, widen_code_pairs(sums));
     sums = code_pairs_by_run(sums, run_slices(layout));
     __m128i zero = _mm_set1_epi16((short)-sk_zero_code(layout->bits == 8 ? 4 : layout->bits));
-    _mm_storeu_si128((void *)block->starts, _mm_mullo_epi16(sums, zero));
+    __m128i starts = _mm_mullo_epi16(sums, zero);
+    _mm_storeu_si128((void *)block->starts, starts);
+    if (has_joinable_runs(layout))
+        mark_joinable(block, starts);
     if (layout->bits == 8)
         block->starts[1] = (CODEBOOK_ZERO - 128) * _mm_cvtsi128_si32(widen_code_pairs(sums));
 }
 
-INLINE words dot(words sum, words codes, words input) {
-    /* Unless it is held, GCC regroups the additions and spills their terms. */
-    return hold((words)_mm256_add_epi16((__m256i)sum,
-                                        _mm256_maddubs_epi16((__m256i)codes, (__m256i)input)));
+/* Zen 3 spreads multiplies over its pipes better when they come in pairs. Unless the terms are
+ * held, GCC also regroups the additions and spills. */
+INLINE void dot(words sums[TILE_VECTORS], const words codes[TILE_VECTORS], words input) {
+    words products[TILE_VECTORS];
+    SK_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        products[v] = hold((words)_mm256_maddubs_epi16((__m256i)codes[v], (__m256i)input));
+    SK_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        sums[v] = hold((words)_mm256_add_epi16((__m256i)sums[v], (__m256i)products[v]));
 }
 
 INLINE words run_weights(words subscales) {

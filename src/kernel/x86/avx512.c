@@ -3,7 +3,7 @@
 #include "kernel/x86/avx512.h"
 #include "kernel/x86/vnni.h"
 
-INLINE words dot(words sum, words codes, words input) {
+INLINE words dot_vector(words sum, words codes, words input) {
     /* Unless it is held, GCC loads all of a run's inputs first, and spills them. */
     return hold((words)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)codes, (__m512i)input));
 }

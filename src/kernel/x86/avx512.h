@@ -7,7 +7,7 @@
 enum { TILE_VECTORS = 2, TILE_TOKENS = 6, GEMM_SUMS = 24 };
 
 /* avx512bf16.c: the two kernels in which that set differs from avx512. */
-void sk_avx512bf16_arrange(const sk_matrix *matrix, bool exact, const float *input, float *out);
+void sk_avx512bf16_arrange(const sk_matrix *matrix, bool f32_input, const float *input, float *out);
 void sk_avx512bf16_matmul(const sk_float_matmul *product);
 
 INLINE floats fused(floats a, floats b, floats c) {

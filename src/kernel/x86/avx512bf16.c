@@ -10,13 +10,14 @@ INLINE floats add_pair_products(floats weights, floats input, floats sum) {
 #define MULTIPLY_ADD add_pair_products
 #include "kernel/vector/float_product.h"
 
-static bool takes_pairs(const sk_matrix *matrix, bool exact) {
-    return matrix->type == SK_TYPE_BF16 && !exact;
+static bool takes_pairs(const sk_matrix *matrix, bool f32_input) {
+    return matrix->type == SK_TYPE_BF16 && !f32_input;
 }
 
-void sk_avx512bf16_arrange(const sk_matrix *matrix, bool exact, const float *input, float *out) {
-    if (!takes_pairs(matrix, exact)) {
-        sk_kernels_avx512.arrange(matrix, exact, input, out);
+void sk_avx512bf16_arrange(const sk_matrix *matrix, bool f32_input, const float *input,
+                           float *out) {
+    if (!takes_pairs(matrix, f32_input)) {
+        sk_kernels_avx512.arrange(matrix, f32_input, input, out);
         return;
     }
     typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
@@ -36,7 +37,7 @@ static void add_pair_lines(const float_strip *at) {
 }
 
 void sk_avx512bf16_matmul(const sk_float_matmul *product) {
-    if (takes_pairs(product->matrix, product->exact))
+    if (takes_pairs(product->matrix, product->f32_input))
         run_float_product(product, line_steps(SK_TYPE_F32), add_pair_lines);
     else
         sk_kernels_avx512.float_matmul(product);

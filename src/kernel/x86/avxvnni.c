@@ -3,7 +3,7 @@
 #include "kernel/x86/avx.h"
 #include "kernel/x86/vnni.h"
 
-INLINE words dot(words sum, words codes, words input) {
+INLINE words dot_vector(words sum, words codes, words input) {
     return hold((words)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)codes, (__m256i)input));
 }
 

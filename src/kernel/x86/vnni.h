@@ -7,6 +7,14 @@
 
 enum { CODEBOOK_ZERO = 128 };
 
+INLINE words dot_vector(words sum, words codes, words input); /* the includer's */
+
+INLINE void dot(words sums[TILE_VECTORS], const words codes[TILE_VECTORS], words input) {
+    SK_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        sums[v] = dot_vector(sums[v], codes[v], input);
+}
+
 INLINE void set_starts(sk_input_block *block, const sk_encoding *layout, const int group,
                        int32_t quarters[4]) {
     __m128i sums = sum_code_pairs(block, group);
