@@ -19,6 +19,7 @@ typedef struct converter {
     const sk_conversion *task;
     sk_packed_writer *writer;
     saker_model *model;
+    size_t passage_count; /* of the calibration text */
     sk_statistics statistics;
     sk_packed packed[SK_MAX_PARTS]; /* what the latest projection's matrices point into */
     double parameters, parameters_done;
@@ -75,8 +76,11 @@ static saker_status observe(void *context, const sk_projection *projection, cons
                             size_t rows, size_t stride, saker_error *error) {
     converter *self = context;
     const sk_weight *first = (const sk_weight *)projection->parts[0].matrix;
-    SK_TRY(blame(sk_statistics_measure(&self->statistics, &self->task->compute, input, rows, stride,
-                                       first->matrix.columns, error),
+    sk_samples samples = {input, rows, stride, first->matrix.columns, 0};
+    for (size_t part = 0; part < projection->part_count; part++)
+        if (((const sk_weight *)projection->parts[part].matrix)->role == SK_ROLE_VALUE)
+            samples.sink_count = self->passage_count;
+    SK_TRY(blame(sk_statistics_measure(&self->statistics, &self->task->compute, &samples, error),
                  first, error));
     for (size_t part = 0; part < projection->part_count; part++)
         SK_TRY(quantize_weight(self, (sk_weight *)projection->parts[part].matrix,
@@ -87,7 +91,7 @@ static saker_status observe(void *context, const sk_projection *projection, cons
 static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
                               saker_error *error) {
     if (tokenizer && self->parameters <= most_calibrated_parameters)
-        return sk_run_calibration(self->model, tokenizer, error);
+        return sk_run_calibration(self->model, tokenizer, &self->passage_count, error);
     char notice[128];
     snprintf(notice, sizeof notice, "the model %s, so it is quantized without calibration",
              tokenizer ? "is too large to run while loading" : "has no usable tokenizer");
@@ -104,8 +108,8 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
     }
     if (weight->role == SK_ROLE_VECTOR || !self->task->bits)
         return write_weight(self, weight, NULL, error);
-    SK_TRY(sk_statistics_measure(&self->statistics, compute, NULL, 0, 0, weight->matrix.columns,
-                                 error));
+    SK_TRY(sk_statistics_measure(&self->statistics, compute,
+                                 &(sk_samples){.columns = weight->matrix.columns}, error));
     return quantize_weight(self, weight, self->packed, error);
 }
 

@@ -21,9 +21,10 @@ saker_status sk_pack_attachments(const sk_checkpoint *checkpoint, const saker_to
                                  sk_packed_writer *writer, saker_error *error);
 
 /* Runs the calibration text through the model as a single step, so that an observer sees all of
- * each matrix's input at once, layer by layer. */
+ * each matrix's input at once, layer by layer. The passages' first tokens are the first rows, and
+ * `*passage_count` is set before the step. */
 saker_status sk_run_calibration(saker_model *model, const saker_tokenizer *tokenizer,
-                                saker_error *error);
+                                size_t *passage_count, saker_error *error);
 
 static inline void sk_notify(const saker_model_options *options, const char *message) {
     if (options->on_notice)

@@ -1,13 +1,14 @@
 #include "quant/recipe.h"
 
-/* The matrices whose rounding did the most harm for their size when each was made coarser in turn.
- * `depth` is the share of the layers that come before. */
+/* The matrices whose rounding does the most harm for their size. `depth` is the share of the layers
+ * that come before. */
 static bool is_sensitive(sk_role role, double depth) {
     switch (role) {
     case SK_ROLE_VALUE:
     case SK_ROLE_ATTENTION_OUTPUT: return true;
-    case SK_ROLE_UP: return depth < 0.33 || depth > 0.83;
-    case SK_ROLE_DOWN: return depth < 0.25;
+    case SK_ROLE_GATE:
+    case SK_ROLE_UP: return depth > 0.79;
+    case SK_ROLE_DOWN: return depth < 0.34 || depth > 0.7;
     default: return false;
     }
 }

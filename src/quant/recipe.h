@@ -6,7 +6,7 @@
 
 /* Part of a kept file's key: raise it with any change to the recipe, the rounding or the
  * calibration text. */
-#define SK_RECIPE_VERSION 1
+#define SK_RECIPE_VERSION 2
 
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape);
 

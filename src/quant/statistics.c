@@ -11,14 +11,18 @@
  * a sample's power is capped at this many times the geometric mean. */
 static const float most_sample_power = 30;
 
+/* Most attention rests on the first position, so an error in its value reaches every later token
+ * whole, while errors in other values average out. */
+static const float sink_emphasis = 16;
+
 /* A column's weights are magnified by this power of its input's power, within these limits. Without
  * error feedback the best exponent would be a quarter. */
-static const float column_exponent = 0.18f, least_magnification = 0.5f, most_magnification = 16;
+static const float column_exponent = 0.15f, least_magnification = 0.5f, most_magnification = 16;
 
 /* There are only a few samples for each column, so their correlations are half noise. These shares
  * of a column's own power and of the usual power are added, so that no direction looks free to put
  * errors in just because the samples missed it. */
-static const float own_damping = 0.3f, usual_damping = 0.4f;
+static const float own_damping = 0.6f, usual_damping = 0.8f;
 
 static sk_square stored_block(const sk_statistics *statistics, size_t first) {
     size_t stride = statistics->block_columns + SK_LANES;
@@ -43,20 +47,20 @@ static float geometric_mean(const float *values, size_t count) {
     return positive ? (float)exp(sum / positive) : 1;
 }
 
-static bool weigh_samples(const sk_kernels *kernels, const float *samples, size_t count,
-                          size_t stride, size_t columns, float *weights) {
-    size_t whole = columns - columns % SK_LANES;
+static bool weigh_samples(const sk_kernels *kernels, const sk_samples *samples, float *weights) {
+    size_t count = samples->count, whole = samples->columns - samples->columns % SK_LANES;
     for (size_t s = 0; s < count; s++) {
-        const float *sample = samples + s * stride;
+        const float *sample = samples->values + s * samples->stride;
         weights[s] = kernels->sum_squares(sample, whole);
-        for (size_t i = whole; i < columns; i++)
+        for (size_t i = whole; i < samples->columns; i++)
             weights[s] += sample[i] * sample[i];
         if (!isfinite(weights[s]))
             return false;
     }
     float usual = geometric_mean(weights, count);
     for (size_t s = 0; s < count; s++)
-        weights[s] = 1 / (SK_MAX(usual, weights[s] / most_sample_power) * (float)count);
+        weights[s] = (s < samples->sink_count ? sink_emphasis : 1) /
+                     (SK_MAX(usual, weights[s] / most_sample_power) * (float)count);
     return true;
 }
 
@@ -125,17 +129,18 @@ static saker_status derive_feedback(const sk_compute *compute, sk_square block, 
 }
 
 static saker_status measure_moments(sk_statistics *statistics, const sk_compute *compute,
-                                    const float *samples, size_t count, size_t stride,
-                                    size_t columns, saker_error *error) {
-    float *weights = malloc(count * sizeof *weights);
+                                    const sk_samples *samples, saker_error *error) {
+    size_t columns = samples->columns;
+    float *weights = malloc(samples->count * sizeof *weights);
     if (!weights)
         return sk_fail_memory(error);
-    bool finite = weigh_samples(compute->kernels, samples, count, stride, columns, weights);
+    bool finite = weigh_samples(compute->kernels, samples, weights);
     for (size_t first = 0; finite && first < columns; first += statistics->block_columns) {
         sk_square block = stored_block(statistics, first);
         size_t real = SK_MIN(block.size, columns - first);
         memset(block.values, 0, block.size * block.stride * sizeof(float));
-        sk_add_outer_products(compute, block, samples + first, count, stride, real, weights);
+        sk_add_outer_products(compute, block, samples->values + first, samples->count,
+                              samples->stride, real, weights);
         complete_moments(block, real);
         for (size_t i = 0; i < block.size; i++)
             statistics->column_scales[first + i] = block.values[i * block.stride + i];
@@ -147,9 +152,8 @@ static saker_status measure_moments(sk_statistics *statistics, const sk_compute 
 }
 
 saker_status sk_statistics_measure(sk_statistics *statistics, const sk_compute *compute,
-                                   const float *samples, size_t count, size_t stride,
-                                   size_t columns, saker_error *error) {
-    size_t padded = SK_ROUND_UP(columns, SK_MAX_GROUP);
+                                   const sk_samples *samples, saker_error *error) {
+    size_t count = samples->count, padded = SK_ROUND_UP(samples->columns, SK_MAX_GROUP);
     size_t blocks = SK_CEIL_DIV(padded, SK_MAX_FEEDBACK_COLUMNS);
     statistics->columns = padded;
     statistics->block_columns = SK_ROUND_UP(SK_CEIL_DIV(padded, blocks), SK_MAX_GROUP);
@@ -161,7 +165,7 @@ saker_status sk_statistics_measure(sk_statistics *statistics, const sk_compute *
     for (size_t i = 0; i < padded; i++)
         statistics->column_scales[i] = 1;
     if (count)
-        SK_TRY(measure_moments(statistics, compute, samples, count, stride, columns, error));
+        SK_TRY(measure_moments(statistics, compute, samples, error));
     choose_column_scales(statistics->column_scales, padded);
     for (size_t first = 0; count && first < padded; first += statistics->block_columns)
         SK_TRY(derive_feedback(compute, stored_block(statistics, first),

@@ -24,11 +24,15 @@ typedef struct sk_statistics {
  * make up for those before it. The values are NULL if there were no samples. */
 sk_square sk_feedback_block(const sk_statistics *statistics, size_t first);
 
-/* `samples` is [count][stride], with each row readable up to a whole group. With no samples the
- * statistics say that all columns are alike. */
+typedef struct sk_samples {
+    const float *values; /* [count][stride], with each row readable up to a whole group */
+    size_t count, stride, columns;
+    size_t sink_count; /* this many, at the start, become the values of first positions */
+} sk_samples;
+
+/* With no samples the statistics say that all columns are alike. */
 saker_status sk_statistics_measure(sk_statistics *statistics, const sk_compute *compute,
-                                   const float *samples, size_t count, size_t stride,
-                                   size_t columns, saker_error *error);
+                                   const sk_samples *samples, saker_error *error);
 void sk_statistics_free(sk_statistics *statistics);
 
 #endif

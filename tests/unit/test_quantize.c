@@ -49,14 +49,15 @@ static int make_data(void **state) {
     return 0;
 }
 
-static saker_status quantize(int bits, size_t samples, int threads, const char *isa,
+static saker_status quantize(int bits, size_t samples, size_t sinks, int threads, const char *isa,
                              sk_packed *packed) {
     sk_compute compute;
     sk_statistics statistics = {0};
     assert_ok(sk_select_kernels(sk_isas, isa, &compute.kernels, &test_error));
     assert_ok(sk_pool_create(threads, &compute.pool, &test_error));
-    saker_status status = sk_statistics_measure(&statistics, &compute, inputs[0][0], samples,
-                                                STRIDE, COLUMNS, &test_error);
+    saker_status status = sk_statistics_measure(
+        &statistics, &compute, &(sk_samples){inputs[0][0], samples, STRIDE, COLUMNS, sinks},
+        &test_error);
     if (status == SAKER_OK)
         status = sk_quantize(&compute, &source, bits, &statistics, packed, &test_error);
     sk_statistics_free(&statistics);
@@ -64,26 +65,31 @@ static saker_status quantize(int bits, size_t samples, int threads, const char *
     return status;
 }
 
-/* The power of the outputs' error on unseen inputs, as a share of their own. */
-static double output_error(int bits, size_t samples) {
-    sk_packed packed = {0};
-    assert_ok(quantize(bits, samples, 1, NULL, &packed));
+/* The power of the outputs' error on `count` inputs, as a share of their own. Frees `packed`. */
+static double error_on(sk_packed *packed, float (*tried)[STRIDE], size_t count) {
     double error = 0, power = 0;
     for (size_t r = 0; r < ROWS; r++) {
         float row[STRIDE];
-        sk_matrix_row(&packed.matrix, r, row);
-        for (size_t s = 0; s < SAMPLES / 4; s++) {
+        sk_matrix_row(&packed->matrix, r, row);
+        for (size_t s = 0; s < count; s++) {
             double exact = 0, rounded = 0;
             for (size_t c = 0; c < COLUMNS; c++) {
-                exact += weights[r][c] * inputs[1][s][c];
-                rounded += row[c] * inputs[1][s][c];
+                exact += weights[r][c] * tried[s][c];
+                rounded += row[c] * tried[s][c];
             }
             error += (rounded - exact) * (rounded - exact);
             power += exact * exact;
         }
     }
-    sk_pages_free(&packed.memory);
+    sk_pages_free(&packed->memory);
     return error / power;
+}
+
+/* On unseen inputs. */
+static double output_error(int bits, size_t samples) {
+    sk_packed packed = {0};
+    assert_ok(quantize(bits, samples, 0, 1, NULL, &packed));
+    return error_on(&packed, inputs[1], SAMPLES / 4);
 }
 
 /* Max (1960) gives the least error of evenly spaced levels on Gaussian values. */
@@ -109,11 +115,20 @@ static void a_huge_first_position_does_little_harm(void **state) {
     assert_true(output_error(4, SAMPLES) < 1.5 * before);
 }
 
+static void sinks_get_smaller_errors(void **state) {
+    (void)state;
+    enum { SINKS = 4 };
+    sk_packed plain = {0}, favoured = {0};
+    assert_ok(quantize(4, SAMPLES, 0, 1, NULL, &plain));
+    assert_ok(quantize(4, SAMPLES, SINKS, 1, NULL, &favoured));
+    assert_true(error_on(&favoured, inputs[0], SINKS) < 0.8 * error_on(&plain, inputs[0], SINKS));
+}
+
 static void any_threads_and_kernels_give_the_same_bytes(void **state) {
     (void)state;
     sk_packed first = {0}, second = {0};
-    assert_ok(quantize(3, 200, 1, NULL, &first));
-    assert_ok(quantize(3, 200, 3, "ref", &second));
+    assert_ok(quantize(3, 200, 0, 1, NULL, &first));
+    assert_ok(quantize(3, 200, 0, 3, "ref", &second));
     assert_memory_equal(first.matrix.data, second.matrix.data, sk_matrix_bytes(&first.matrix));
     sk_pages_free(&first.memory);
     sk_pages_free(&second.memory);
@@ -123,9 +138,9 @@ static void numbers_that_are_not_finite_are_refused(void **state) {
     (void)state;
     sk_packed packed = {0};
     weights[44][299] = NAN;
-    assert_fails(quantize(4, 0, 1, NULL, &packed), SAKER_ERROR_FORMAT, "weights are not finite");
+    assert_fails(quantize(4, 0, 0, 1, NULL, &packed), SAKER_ERROR_FORMAT, "weights are not finite");
     inputs[0][5][299] = INFINITY;
-    assert_fails(quantize(4, 10, 1, NULL, &packed), SAKER_ERROR_FORMAT, "input is not finite");
+    assert_fails(quantize(4, 10, 0, 1, NULL, &packed), SAKER_ERROR_FORMAT, "input is not finite");
     sk_pages_free(&packed.memory);
 }
 
@@ -134,6 +149,7 @@ int main(void) {
         cmocka_unit_test_setup(rounding_is_near_the_best_possible, make_data),
         cmocka_unit_test_setup(calibration_lowers_the_error, make_data),
         cmocka_unit_test_setup(a_huge_first_position_does_little_harm, make_data),
+        cmocka_unit_test_setup(sinks_get_smaller_errors, make_data),
         cmocka_unit_test_setup(any_threads_and_kernels_give_the_same_bytes, make_data),
         cmocka_unit_test_setup(numbers_that_are_not_finite_are_refused, make_data),
     };
