@@ -223,7 +223,7 @@ static void submit_run(job_run *run) {
     saker_status status =
         saker_scheduler_submit(self->reply.service->scheduler, prompt.tokens, prompt.count,
                                &options, on_end, &run->request, &error);
-    if (status == SAKER_ERROR_LIMIT)
+    if (status == SAKER_ERROR_BUSY)
         fault_set(self->fault, 429, "queue_full", "%s", error.message);
     fault_check(self->fault, status, &error, NULL);
 }

@@ -21,6 +21,7 @@ typedef enum saker_status {
     SAKER_ERROR_UNSUPPORTED = 5, /* valid input that Saker cannot handle */
     SAKER_ERROR_LIMIT = 6,       /* a stated limit was passed */
     SAKER_ERROR_CANCELLED = 7,   /* a callback asked to stop */
+    SAKER_ERROR_BUSY = 8,        /* no room now; the same call may succeed later */
 } saker_status;
 
 typedef struct saker_error {

@@ -54,8 +54,9 @@ SAKER_API void saker_scheduler_free(saker_scheduler *scheduler);
  *
  * `on_end`, which may be NULL, is the last callback and gets the options' `user`. Callbacks may
  * come before this call returns, but never if it fails:
- * - SAKER_ERROR_LIMIT says only that the queue is full, so the same request may be tried later;
- * - SAKER_ERROR_ARGUMENT is for bad options, and for a prompt of `max_context` tokens or more. */
+ * - SAKER_ERROR_BUSY if the queue is full;
+ * - SAKER_ERROR_LIMIT for a prompt of `max_context` tokens or more;
+ * - what saker_generate gives for bad options. */
 SAKER_API saker_status saker_scheduler_submit(saker_scheduler *scheduler, const saker_token *prompt,
                                               size_t count, const saker_generate_options *options,
                                               void (*on_end)(void *user), saker_request **request,
@@ -66,7 +67,7 @@ SAKER_API saker_status saker_scheduler_submit(saker_scheduler *scheduler, const 
 SAKER_API void saker_request_cancel(saker_request *request);
 
 /* Waits until the request has ended and `on_end` has returned, and hands over the result as
- * saker_generate does. */
+ * saker_generate does. Each call gives a copy of its own. */
 SAKER_API saker_status saker_request_wait(saker_request *request, saker_generation *generation,
                                           saker_error *error);
 
@@ -88,7 +89,7 @@ typedef struct saker_scheduler_info {
     uint64_t requests;         /* that have ended, in any way */
     uint64_t steps;            /* through the model */
     uint64_t computed_tokens;  /* rows of those steps */
-    uint64_t prompt_tokens;    /* of the requests that have ended */
+    uint64_t prompt_tokens;    /* of the requests that have ended, failed ones too */
     uint64_t reused_tokens;    /* of those, which were not computed */
     uint64_t generated_tokens; /* of their replies */
     uint64_t restored_tokens;  /* read from the state folder */

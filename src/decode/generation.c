@@ -6,6 +6,13 @@
 /* An older caller's struct ends early. */
 #define HAS_FIELD(generation, field) ((generation)->size > offsetof(saker_generation, field))
 
+saker_status sk_generation_empty(saker_generation *generation, saker_error *error) {
+    if (!generation || generation->size < offsetof(saker_generation, finish))
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "set the generation's size to its sizeof");
+    sk_info_write(generation, &(saker_generation){0}, sizeof *generation);
+    return SAKER_OK;
+}
+
 static saker_status copy_reply(const sk_transcript *transcript, saker_generation *result,
                                saker_error *error) {
     saker_token_span reply = sk_transcript_reply(transcript);
@@ -17,9 +24,7 @@ static saker_status copy_reply(const sk_transcript *transcript, saker_generation
     memcpy(result->text, text.data, text.size);
     memcpy(result->tokens, reply.tokens, reply.count * sizeof *reply.tokens);
     result->length = text.size;
-    result->count = reply.count;
     result->finish = transcript->finish;
-    result->prompt_tokens = transcript->prompt_count;
     if (transcript->finish == SAKER_FINISH_STOP) {
         sk_bytes rest = {transcript->text.data + text.size, transcript->text.size - text.size};
         result->stop_index = sk_stops_index(&transcript->stops, rest);

@@ -105,8 +105,7 @@ static uint32_t rank_at_mass(const sk_sampler *sampler, uint64_t *mass) {
     return prefix;
 }
 
-/* Keeps the best tokens that hold `mass`. Where the last ones tie, it keeps all or the lower ids.
- */
+/* Keeps the best tokens that hold `mass`; of the last ones that tie, all or the lower ids. */
 static void keep_mass(sk_sampler *sampler, uint64_t mass, bool all_ties) {
     uint32_t last_rank = rank_at_mass(sampler, &mass);
     size_t count = 0;

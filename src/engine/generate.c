@@ -1,7 +1,7 @@
 /* The loop that drives one generator with one sequence. */
 #include "saker/generate.h"
 
-#include "base/error.h"
+#include "decode/generation.h"
 #include "engine/generator.h"
 
 /* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
@@ -28,9 +28,7 @@ static saker_status drive(sk_generator *generator, saker_sequence *sequence, sak
 saker_status saker_generate(saker_sequence *sequence, const saker_token *prompt, size_t count,
                             const saker_generate_options *options, saker_generation *generation,
                             saker_error *error) {
-    if (!generation || generation->size < offsetof(saker_generation, finish))
-        return sk_fail(error, SAKER_ERROR_ARGUMENT, "set the generation's size to its sizeof");
-    sk_info_write(generation, &(saker_generation){0}, sizeof *generation);
+    SK_TRY(sk_generation_empty(generation, error));
     if (!sequence)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "the sequence is NULL");
     sk_generator *generator;

@@ -170,8 +170,7 @@ static void send_score(const sk_generator *generator, const sk_scores *scores, s
     generator->options.on_logprob(generator->options.user, &logprob, in_prompt);
 }
 
-/* Hands over the text that the tokens sent have made certain. Returns true if the caller cancels.
- */
+/* Hands over the text that has become certain. Returns true if the caller cancels. */
 static bool send_text(sk_generator *generator, saker_token token) {
     sk_bytes text = sk_transcript_text(transcript_of(generator), generator->sent_tokens);
     size_t start = generator->sent_bytes;
@@ -236,8 +235,15 @@ saker_status sk_generator_cancel(sk_generator *generator, saker_error *error) {
     return SAKER_OK;
 }
 
+saker_generation sk_generator_figures(const sk_generator *generator) {
+    saker_generation figures = generator->figures;
+    figures.prompt_tokens = transcript_of(generator)->prompt_count;
+    figures.count = generator->sent_tokens;
+    return figures;
+}
+
 saker_status sk_generator_result(const sk_generator *generator, saker_generation *generation,
                                  saker_error *error) {
-    return sk_generation_write(sk_decoder_state(generator->decoder), generator->figures, generation,
-                               error);
+    return sk_generation_write(sk_decoder_state(generator->decoder),
+                               sk_generator_figures(generator), generation, error);
 }

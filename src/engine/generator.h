@@ -56,6 +56,9 @@ saker_status sk_generator_advance(sk_generator *generator, saker_error *error);
 /* Finishes the reply as cancelled, unless it is finished already. Needs no sequence. */
 saker_status sk_generator_cancel(sk_generator *generator, saker_error *error);
 
+/* The counts and times so far, with no pointers. `count` is that of the tokens streamed. */
+saker_generation sk_generator_figures(const sk_generator *generator);
+
 /* Copies out a finished reply. The caller has set the generation's size. Does not use the
  * sequence. */
 saker_status sk_generator_result(const sk_generator *generator, saker_generation *generation,

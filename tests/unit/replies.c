@@ -6,8 +6,6 @@
 
 #include "base/hash.h"
 
-enum { VOCABULARY = 101 };
-
 saker_model *tiny_model;
 
 static saker_model_info describe_model(void) {
@@ -37,7 +35,7 @@ void add_noise(test_prompt *prompt, uint64_t seed, size_t count) {
     assert_true(prompt->count + count <= MAX_PROMPT);
     for (size_t i = 0; i < count; i++)
         prompt->tokens[prompt->count++] =
-            (saker_token)((i ? sk_mix(sk_mix(seed) + i) : seed) % VOCABULARY);
+            (saker_token)((i ? sk_mix(sk_mix(seed) + i) : seed) % TINY_VOCABULARY);
 }
 
 test_prompt noise(uint64_t seed, size_t count) {

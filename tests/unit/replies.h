@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-enum { PAGE_TOKENS = 64, MAX_PROMPT = 1024 };
+enum { TINY_VOCABULARY = 101, PAGE_TOKENS = 64, MAX_PROMPT = 1024 };
 
 extern saker_model *tiny_model;
 

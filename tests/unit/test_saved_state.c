@@ -15,7 +15,7 @@
 #define RECORDS "state/*/*.record"
 #define PAGES "state/*/*.page"
 
-enum { VOCABULARY = 101, SAMPLE_LENGTH = 70 };
+enum { SAMPLE_LENGTH = 70 };
 
 static struct {
     size_t count;
@@ -291,7 +291,7 @@ static void expect_same(saker_sequence *sequence, saker_sequence *loaded) {
     assert_int_equal(saker_sequence_length(loaded), length);
     assert_memory_equal(saker_sequence_tokens(loaded), saker_sequence_tokens(sequence),
                         length * sizeof(saker_token));
-    float logits[2][VOCABULARY];
+    float logits[2][TINY_VOCABULARY];
     assert_ok(saker_sequence_append(sequence, &(saker_token){7}, 1, logits[0], NULL, &test_error));
     assert_ok(saker_sequence_append(loaded, &(saker_token){7}, 1, logits[1], NULL, &test_error));
     assert_memory_equal(logits[0], logits[1], sizeof logits[0]);

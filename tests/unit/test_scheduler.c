@@ -2,7 +2,9 @@
 #include "replies.h"
 #include "scratch_folder.h"
 
+#include <math.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/number.h"
@@ -42,7 +44,7 @@ static void refuses_bad_requests_and_clamps_long_replies(void **state) {
     saker_request *request;
 #define SUBMIT(count)                                                                              \
     saker_scheduler_submit(scheduler, prompt.tokens, count, &options, NULL, &request, &test_error)
-    assert_fails(SUBMIT(128), SAKER_ERROR_ARGUMENT, "maximum context length is 128 tokens");
+    assert_fails(SUBMIT(128), SAKER_ERROR_LIMIT, "maximum context length is 128 tokens");
     assert_fails(SUBMIT(0), SAKER_ERROR_ARGUMENT, "");
     options.temperature = -1;
     assert_fails(SUBMIT(5), SAKER_ERROR_ARGUMENT, "temperature");
@@ -70,7 +72,7 @@ static void a_full_queue_refuses_until_there_is_room(void **state) {
         requests[i] = submit(scheduler, &prompt, &options);
     assert_fails(saker_scheduler_submit(scheduler, prompt.tokens, prompt.count, &options, NULL,
                                         &requests[3], &test_error),
-                 SAKER_ERROR_LIMIT, "the queue is full");
+                 SAKER_ERROR_BUSY, "the queue is full");
     assert_int_equal(describe(scheduler).waiting, 3);
     release_scheduler();
     saker_scheduler_drain(scheduler);
@@ -80,6 +82,34 @@ static void a_full_queue_refuses_until_there_is_room(void **state) {
     take_turn(scheduler, &prompt, 5);
     for (size_t i = 0; i < 3; i++)
         saker_request_free(requests[i]);
+    saker_scheduler_free(scheduler);
+}
+
+static void forbid_all_after_three(void *user, const saker_token *tokens, size_t count,
+                                   float *logits) {
+    (void)tokens;
+    const test_prompt *prompt = user;
+    for (size_t i = 0; count == prompt->count + 3 && i < TINY_VOCABULARY; i++)
+        logits[i] = -INFINITY;
+}
+
+static void a_failed_request_gives_an_empty_result_and_is_counted(void **state) {
+    (void)state;
+    saker_scheduler *scheduler = start_scheduler((saker_scheduler_options){0});
+    test_prompt prompt = noise(1, 10);
+    saker_generate_options options = sampling(5, 0);
+    options.on_logits = forbid_all_after_three;
+    options.user = &prompt;
+    saker_request *request = submit(scheduler, &prompt, &options);
+    saker_generation reply = {0};
+    assert_fails(saker_request_wait(request, &reply, &test_error), SAKER_ERROR_ARGUMENT, "size");
+    memset(&reply, 0xff, sizeof reply);
+    reply.size = sizeof reply;
+    assert_fails(saker_request_wait(request, &reply, &test_error), SAKER_ERROR_FORMAT, "no token");
+    assert_true(!reply.text && !reply.tokens && reply.count == 0);
+    assert_int_equal(describe(scheduler).prompt_tokens, 10);
+    assert_int_equal(describe(scheduler).generated_tokens, 3);
+    saker_request_free(request);
     saker_scheduler_free(scheduler);
 }
 
@@ -359,6 +389,7 @@ int main(void) {
         cmocka_unit_test(refuses_bad_options),
         cmocka_unit_test(refuses_bad_requests_and_clamps_long_replies),
         cmocka_unit_test(a_full_queue_refuses_until_there_is_room),
+        cmocka_unit_test(a_failed_request_gives_an_empty_result_and_is_counted),
         cmocka_unit_test(a_turn_computes_only_what_follows_the_common_prefix),
         cmocka_unit_test(side_requests_do_not_evict_a_long_conversation),
         cmocka_unit_test(a_conversation_that_fills_the_memory_loses_only_its_end),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/pool.h"
+#include "decode/generation.h"
 #include "engine/schedule/internal.h"
 
 struct saker_scheduler {
@@ -37,14 +38,11 @@ static void publish(saker_scheduler *scheduler, size_t ended) {
 }
 
 static void add_to_totals(saker_scheduler_info *totals, const saker_request *request) {
-    saker_generation result = {.size = sizeof result};
-    if (request->error.status == SAKER_OK)
-        sk_generator_result(request->generator, &result, NULL);
+    saker_generation figures = sk_generator_figures(request->generator);
     totals->requests++;
-    totals->prompt_tokens += result.prompt_tokens;
-    totals->reused_tokens += result.reused_tokens;
-    totals->generated_tokens += result.count;
-    saker_generation_clear(&result);
+    totals->prompt_tokens += figures.prompt_tokens;
+    totals->reused_tokens += figures.reused_tokens;
+    totals->generated_tokens += figures.count;
 }
 
 /* Whoever hears of the end finds the request's place free, and the figures up to date. */
@@ -211,18 +209,14 @@ static saker_status prepare(saker_request *request, const saker_token *prompt,
     saker_generate_options options;
     SK_TRY(sk_options_read(&options, sizeof options, given, error));
     if (count >= (size_t)queue->options.max_context)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+        return sk_fail(error, SAKER_ERROR_LIMIT,
                        "the maximum context length is %d tokens, and the prompt has %zu",
                        queue->options.max_context, count);
     int32_t room = queue->options.max_context - (int32_t)count;
     if (options.max_tokens == 0 || options.max_tokens > room)
         options.max_tokens = room;
-    saker_status status =
-        sk_generator_create(queue->model, prompt, count, &options, &request->generator, error);
-    if (status == SAKER_ERROR_LIMIT) /* which is kept for a full queue */
-        return error ? error->status = SAKER_ERROR_ARGUMENT : SAKER_ERROR_ARGUMENT;
     request->most_tokens = count + (size_t)options.max_tokens - 1;
-    return status;
+    return sk_generator_create(queue->model, prompt, count, &options, &request->generator, error);
 }
 
 static saker_status enqueue(saker_request *request, saker_error *error) {
@@ -239,7 +233,7 @@ static saker_status enqueue(saker_request *request, saker_error *error) {
         pthread_cond_signal(&scheduler->arrival);
     }
     pthread_mutex_unlock(&scheduler->mutex);
-    return full ? sk_fail(error, SAKER_ERROR_LIMIT, "the queue is full, with %d requests", most)
+    return full ? sk_fail(error, SAKER_ERROR_BUSY, "the queue is full, with %d requests", most)
                 : SAKER_OK;
 }
 
@@ -278,6 +272,7 @@ static void await_end(const saker_request *request) {
 
 saker_status saker_request_wait(saker_request *request, saker_generation *generation,
                                 saker_error *error) {
+    SK_TRY(sk_generation_empty(generation, error));
     await_end(request);
     if (request->error.status == SAKER_OK)
         return sk_generator_result(request->generator, generation, error);
