@@ -186,6 +186,12 @@ INLINE void add_group(const tile *at, const variant *shape, const int tokens, ti
     }
 }
 
+INLINE void run_group(const tile *at, const variant shape, const int tokens) {
+    tile_sums totals;
+    sum_group(at, &shape, tokens, totals);
+    add_group(at, &shape, tokens, totals);
+}
+
 INLINE void run_tile(const tile *start, const variant shape, const int tokens) {
     tile at = *start;
     for (size_t g = 0; g < at.groups; g++, at.input += TILE_TOKENS) {
@@ -196,14 +202,10 @@ INLINE void run_tile(const tile *start, const variant shape, const int tokens) {
                 __builtin_prefetch(at.ahead + i * CACHE_LINE);
             at.ahead += sk_group_bytes(&shape.layout) * TILE_ROWS / SK_PANEL_ROWS;
         }
-        tile_sums totals;
-        if (shape.unpacked && CAN_JOIN_RUNS(&shape.layout, at.input, tokens)) {
-            sum_group(&at, &(variant){shape.layout, true, true}, tokens, totals);
-            add_group(&at, &shape, tokens, totals);
-        } else {
-            sum_group(&at, &shape, tokens, totals);
-            add_group(&at, &shape, tokens, totals);
-        }
+        if (CAN_JOIN_RUNS(&shape.layout, at.input, tokens))
+            run_group(&at, (variant){shape.layout, shape.unpacked, .joined = true}, tokens);
+        else
+            run_group(&at, shape, tokens);
         if (shape.unpacked)
             at.strip += strip_group_bytes(&shape.layout);
         SK_UNROLL
