@@ -130,6 +130,8 @@ def expected_text(oracle, request, template=None):
     for message in messages:
         if message["role"] == "developer" and not re.search("['\"]developer['\"]", template or ""):
             message["role"] = "system"
+    if "System role not supported" in (template or "") and messages[0]["role"] == "system":
+        messages[:2] = [say("user", "\n\n".join(message["content"] for message in messages[:2]))]
     text = reference_text(oracle, request | {"messages": messages}, template)
     if text is None:
         messages = [message | {"content": message["content"] or ""} for message in messages]
@@ -192,8 +194,6 @@ def test_later_instructions_stay_in_place(oracle, small_model, published):
     for path in published:
         source = path.read_text(encoding="utf-8")
         replies = render_all(requests, small_model, path)
-        if expected_text(oracle, requests[0] | {"messages": [SYSTEM, QUESTION]}, source) is None:
-            assert "System role not supported" in replies.pop()["error"]
         for reply in replies:
             found = re.findall("Aaa|Bbb|Ccc|Ddd", reply.get("text", ""))
             assert found == ["Aaa", "Bbb", "Ccc", "Ddd"], (path.name, reply.get("error"))

@@ -32,38 +32,61 @@ static saker_status set_content(json_object *message, sk_buffer *text, saker_err
     return sk_json_put(message, "content", content, error);
 }
 
-/* Tries the template on a small conversation, with the same other variables. */
-static saker_status keeps_later_system(const sk_template *compiled, json_object *variables,
-                                       bool *keeps, saker_error *error) {
-    static const char trial[] = "{\"messages\": [{\"role\": \"user\", \"content\": \"?\"},"
-                                "{\"role\": \"assistant\", \"content\": \"1st probe\"},"
-                                "{\"role\": \"system\", \"content\": \"2nd probe\"},"
-                                "{\"role\": \"user\", \"content\": \"?\"}]}";
-    json_object *probe;
-    SK_TRY(sk_json_parse((sk_bytes){trial, sizeof trial - 1}, "a probe", &probe, error));
+#define SAYS(role, content) "{\"role\": \"" role "\", \"content\": \"" content "\"}"
+#define CONVERSATION(messages) "{\"messages\": [" messages "]}"
+
+/* Tries the template on a small conversation, with the same other variables. `text` stays empty if
+ * the template refuses. */
+static saker_status probe(const sk_template *compiled, json_object *variables,
+                          const char *conversation, sk_buffer *text, saker_error *error) {
+    json_object *trial;
+    SK_TRY(sk_json_parse((sk_bytes){conversation, strlen(conversation)}, "a probe", &trial, error));
     saker_status status = SAKER_OK;
     json_object_object_foreach(variables, key, member) {
         if (status == SAKER_OK && strcmp(key, "messages") != 0)
-            status = sk_json_share(probe, key, member, error);
+            status = sk_json_share(trial, key, member, error);
     }
     sk_rendered rendered = {0};
     if (status == SAKER_OK)
-        status = sk_template_render(compiled, probe, &rendered, NULL);
-    const char *first =
-        status == SAKER_OK ? memmem(rendered.text.data, rendered.text.size, "1st probe", 9) : NULL;
-    *keeps = first && strstr(first, "2nd probe");
-    sk_buffer_free(&rendered.text);
+        status = sk_template_render(compiled, trial, &rendered, NULL);
+    if (status == SAKER_OK)
+        *text = rendered.text;
+    else
+        sk_buffer_free(&rendered.text);
     sk_buffer_free(&rendered.literal);
-    json_object_put(probe);
+    json_object_put(trial);
     return status == SAKER_ERROR_MEMORY ? sk_fail_memory(error) : SAKER_OK;
 }
 
-/* The end of the messages that become one with that at `start`. Outside the conversation's start
- * these are system messages and the user's beside them, as some templates want turns to alternate.
- */
-static size_t end_of_group(json_object *messages, size_t start) {
+static saker_status takes_first_system(const sk_template *compiled, json_object *variables,
+                                       bool *takes, saker_error *error) {
+    sk_buffer text = {0};
+    SK_TRY(probe(compiled, variables, CONVERSATION(SAYS("system", "?") "," SAYS("user", "?")),
+                 &text, error));
+    *takes = text.size > 0;
+    sk_buffer_free(&text);
+    return SAKER_OK;
+}
+
+static saker_status keeps_later_system(const sk_template *compiled, json_object *variables,
+                                       bool *keeps, saker_error *error) {
+    /* clang-format off */
+    static const char conversation[] = CONVERSATION(
+        SAYS("user", "?") "," SAYS("assistant", "1st probe") ","
+        SAYS("system", "2nd probe") "," SAYS("user", "?"));
+    /* clang-format on */
+    sk_buffer text = {0};
+    SK_TRY(probe(compiled, variables, conversation, &text, error));
+    const char *first = text.size ? strstr(text.data, "1st probe") : NULL;
+    *keeps = first && strstr(first, "2nd probe");
+    sk_buffer_free(&text);
+    return SAKER_OK;
+}
+
+/* The end of the messages that become one with that at `start`. A preamble stays a system message.
+ * Other system messages join the user's beside them, as some templates want turns to alternate. */
+static size_t end_of_group(json_object *messages, size_t start, bool is_preamble) {
     json_object *last = json_object_array_get_idx(messages, start);
-    bool is_preamble = start == 0 && is_instruction(last);
     for (size_t end = start + 1;; end++) {
         json_object *next = json_object_array_get_idx(messages, end);
         bool joins = is_instruction(next)
@@ -77,9 +100,6 @@ static size_t end_of_group(json_object *messages, size_t start) {
 
 static saker_status join_group(json_object *messages, size_t start, size_t end,
                                saker_error *error) {
-    json_object *first = json_object_array_get_idx(messages, start);
-    if (start > 0 && is_instruction(first))
-        SK_TRY(set_role(first, "user", error));
     if (end == start + 1)
         return SAKER_OK;
     sk_buffer text = {0};
@@ -87,14 +107,18 @@ static saker_status join_group(json_object *messages, size_t start, size_t end,
         sk_buffer_append_text(&text, i > start ? "\n\n" : "");
         append_content(&text, json_object_array_get_idx(messages, i));
     }
-    return set_content(first, &text, error);
+    return set_content(json_object_array_get_idx(messages, start), &text, error);
 }
 
-static saker_status join_groups(json_object *messages, json_object *joined, saker_error *error) {
+static saker_status join_groups(json_object *messages, bool has_preamble, json_object *joined,
+                                saker_error *error) {
     for (size_t start = 0, end; start < json_object_array_length(messages); start = end) {
-        end = end_of_group(messages, start);
-        SK_TRY(join_group(messages, start, end, error));
         json_object *first = json_object_array_get_idx(messages, start);
+        bool is_preamble = has_preamble && start == 0;
+        end = end_of_group(messages, start, is_preamble);
+        if (is_instruction(first) && !is_preamble)
+            SK_TRY(set_role(first, "user", error));
+        SK_TRY(join_group(messages, start, end, error));
         if (json_object_array_add(joined, first) != 0)
             return sk_fail_memory(error);
         json_object_get(first);
@@ -112,12 +136,18 @@ saker_status sk_fit_instructions(const sk_chat_template *chosen, json_object *va
             SK_TRY(set_role(message, "system", error));
         has_later_system |= i > 0 && is_instruction(message);
     }
-    if (has_later_system)
+    bool has_preamble = is_instruction(json_object_array_get_idx(messages, 0));
+    if (has_preamble) {
+        SK_TRY(takes_first_system(chosen->compiled, variables, &has_preamble, error));
+        is_kept = has_preamble;
+    }
+    if (has_later_system && is_kept)
         SK_TRY(keeps_later_system(chosen->compiled, variables, &is_kept, error));
     if (is_kept)
         return SAKER_OK;
     json_object *joined = json_object_new_array();
-    saker_status status = joined ? join_groups(messages, joined, error) : sk_fail_memory(error);
+    saker_status status =
+        joined ? join_groups(messages, has_preamble, joined, error) : sk_fail_memory(error);
     if (status == SAKER_OK)
         status = sk_json_share(variables, "messages", joined, error);
     json_object_put(joined);

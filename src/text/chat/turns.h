@@ -7,7 +7,7 @@
 
 /* Makes `developer` messages `system` ones, if the template does not know that role. Where it
  * would refuse, drop or move a system message that is not the first, those at the start are
- * joined, and later ones become the user's. */
+ * joined, and later ones become the user's. Where it would refuse a first one, all do. */
 saker_status sk_fit_instructions(const sk_chat_template *chosen, json_object *variables,
                                  saker_error *error);
 
