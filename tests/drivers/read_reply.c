@@ -17,12 +17,13 @@
 #include "saker/saker.h"
 
 #include "base/hash.h"
+#include "base/number.h"
 #include "base/utf8.h"
 #include "decode/grammar/matcher.h"
 #include "text/chat/conversation.h"
 #include "text/text.h"
 
-enum { MAX_CUT_TEXT = 600, MAX_WALK = 50000 };
+enum { MAX_WALK = 50000 };
 
 static saker_tokenizer *tokenizer;
 static saker_tokenizer_info info = {.size = sizeof info};
@@ -74,15 +75,13 @@ static void on_event(void *user, const saker_reply_event *event) {
     sk_buffer_append(&r->text, event->text, event->length);
 }
 
-/* Feeds `first` bytes, and then pieces of `size`. */
-static json_object *parse_in_pieces(sk_bytes text, size_t first, size_t size) {
+static json_object *parse_in_pieces(sk_bytes text, size_t size) {
     record r = {.parts = json_object_new_array()};
     saker_reply_parser *parser;
     MUST(saker_reply_parser_create(format, on_event, &r, &parser, &error));
-    for (size_t done = 0, next = first; done < text.size; done += next, next = size) {
-        next = next < text.size - done ? next : text.size - done;
-        MUST(saker_reply_parser_feed(parser, text.data + done, next, &error));
-    }
+    for (size_t done = 0; done < text.size; done += size)
+        MUST(saker_reply_parser_feed(parser, text.data + done, SK_MIN(size, text.size - done),
+                                     &error));
     MUST(saker_reply_parser_finish(parser, &error));
     saker_reply_parser_free(parser);
     end_part(&r);
@@ -90,11 +89,11 @@ static json_object *parse_in_pieces(sk_bytes text, size_t first, size_t size) {
     return r.parts;
 }
 
-static json_object *parse(sk_bytes text, bool try_every_cut) {
-    json_object *parts = parse_in_pieces(text, 1, 1);
-    size_t last = try_every_cut && text.size <= MAX_CUT_TEXT ? text.size : 0;
-    for (size_t cut = 0; cut <= last; cut++) {
-        json_object *again = parse_in_pieces(text, cut, text.size);
+/* Pieces of one byte make every cut. */
+static json_object *parse(sk_bytes text) {
+    json_object *parts = parse_in_pieces(text, text.size);
+    for (size_t size = 1; size <= 7; size += 3) {
+        json_object *again = parse_in_pieces(text, size);
         require(json_object_equal(parts, again), "the parts depend on the cut");
         json_object_put(again);
     }
@@ -102,7 +101,7 @@ static json_object *parse(sk_bytes text, bool try_every_cut) {
 }
 
 /* Adds the text that generation would give for these tokens, and its parts. */
-static void add_reply(json_object *answer, const sk_token_list *tokens, bool try_every_cut) {
+static void add_reply(json_object *answer, const sk_token_list *tokens) {
     sk_buffer text = {0};
     sk_detokenizer state = {0};
     for (size_t i = 0; i < tokens->count; i++) {
@@ -112,7 +111,7 @@ static void add_reply(json_object *answer, const sk_token_list *tokens, bool try
         sk_detokenize(sk_text_tokenizer(tokenizer), &state, tokens->items[i], &text);
     }
     json_object_object_add(answer, "text", new_text(text.data, text.size));
-    json_object_object_add(answer, "parts", parse((sk_bytes){text.data, text.size}, try_every_cut));
+    json_object_object_add(answer, "parts", parse((sk_bytes){text.data, text.size}));
     sk_buffer_free(&text);
 }
 
@@ -169,7 +168,7 @@ static json_object *walk(sk_grammar_matcher *matcher, json_object *hints) {
             append_random_token(matcher, logits, &tokens);
     }
     json_object *reply = json_object_new_object();
-    add_reply(reply, &tokens, false);
+    add_reply(reply, &tokens);
     free(tokens.items);
     free(logits);
     return reply;
@@ -181,7 +180,7 @@ static void add_scripted(json_object *answer, sk_grammar_matcher *matcher, json_
     if (matcher)
         json_object_object_add(answer, "accepted",
                                json_object_new_boolean(accepted && sk_grammar_may_end(matcher)));
-    add_reply(answer, &tokens, true);
+    add_reply(answer, &tokens);
     free(tokens.items);
 }
 
@@ -190,7 +189,7 @@ static void add_parsed(json_object *answer, json_object *list) {
     for (size_t i = 0; i < json_object_array_length(list); i++)
         sk_buffer_append(&bytes,
                          &(char){(char)json_object_get_int(json_object_array_get_idx(list, i))}, 1);
-    json_object_object_add(answer, "parts", parse((sk_bytes){bytes.data, bytes.size}, true));
+    json_object_object_add(answer, "parts", parse((sk_bytes){bytes.data, bytes.size}));
     sk_buffer_free(&bytes);
 }
 
