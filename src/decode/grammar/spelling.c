@@ -35,12 +35,6 @@ static partial unpack(uint32_t progress) {
     return (partial){(phase)(progress >> 28), progress >> 24 & 0xf, progress & 0xffffff};
 }
 
-int sk_hex_value(int digit) {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    return (digit | 0x20) >= 'a' && (digit | 0x20) <= 'f' ? (digit | 0x20) - 'a' + 10 : -1;
-}
-
 static uint32_t check_utf8(const sk_charset *set, partial part) {
     static const uint32_t first_of_width[] = {
         [UTF8_2] = 0x80, [UTF8_3] = 0x800, [UTF8_4] = 0x10000};

@@ -17,7 +17,4 @@ void sk_spell_next_bytes(const sk_charset *set, bool in_json, uint32_t progress,
 /* The kinds of which the set has every character, and that need no escape. */
 sk_kinds sk_spell_plain_kinds(const sk_charset *set, bool in_json);
 
-/* The value of a hexadecimal digit, or -1. */
-int sk_hex_value(int digit);
-
 #endif

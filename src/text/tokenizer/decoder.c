@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "base/number.h"
 #include "text/tokenizer/byte_level.h"
 #include "text/tokenizer/component.h"
 #include "text/tokenizer/text_span.h"
@@ -105,18 +106,11 @@ static void append_replaced(sk_bytes spelling, sk_bytes pattern, sk_bytes replac
     }
 }
 
-static int hex_value(char digit) {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    int letter = (digit | 0x20) - 'a';
-    return letter >= 0 && letter < 6 ? 10 + letter : -1;
-}
-
 /* The byte that a spelling such as <0x0A> names, or -1. */
 static int fallback_byte(sk_bytes spelling) {
     if (spelling.size != 6 || memcmp(spelling.data, "<0x", 3) != 0 || spelling.data[5] != '>')
         return -1;
-    int high = hex_value(spelling.data[3]), low = hex_value(spelling.data[4]);
+    int high = sk_hex_value(spelling.data[3]), low = sk_hex_value(spelling.data[4]);
     return high < 0 || low < 0 ? -1 : 16 * high + low;
 }
 

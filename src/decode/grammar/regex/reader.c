@@ -6,7 +6,6 @@
 
 #include "base/affix.h"
 #include "base/number.h"
-#include "decode/grammar/spelling.h"
 
 /* Returned in place of a character, by what has added a whole class or has failed. */
 enum { NO_CHARACTER = -1 };

@@ -81,8 +81,8 @@ typedef struct sk_parts {
 } sk_parts;
 
 #define SK_EACH_PART(part, parts)                                                                  \
-    for (const sk_part *part = (parts)->items; part && part < (parts)->items + (parts)->count;     \
-         part++)
+    for (const sk_part *(part) = (parts)->items;                                                   \
+         (part) && (part) < (parts)->items + (parts)->count; (part)++)
 
 typedef struct sk_compiler {
     sk_builder *builder;

@@ -16,7 +16,7 @@ typedef struct place {
 } place;
 
 static const sk_schema *read_schema(sk_compiler *compiler, place at) {
-    uint32_t number;
+    uint32_t number = 0;
     sk_table_result result =
         SK_RESERVE(compiler->schemas, compiler->schemas_capacity, compiler->addresses.count + 1)
             ? sk_table_add(&compiler->addresses, &at.json, sizeof at.json, &number)

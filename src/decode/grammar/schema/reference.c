@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "decode/grammar/spelling.h"
+#include "base/number.h"
 
 /* NULL if there is none. In older drafts, one that starts with # only names an anchor. */
 static const char *id_of(json_object *json) {
