@@ -18,7 +18,7 @@ json_object *arguments_parse(const char *text, size_t length, server_text *out) 
 void arguments_write(const char *text, size_t length, server_text *out) {
     json_object *arguments = arguments_parse(text, length, out);
     if (arguments)
-        text_json(out, "%p", (void *)arguments);
+        text_append(out, text, length); /* json-c would clamp a large number */
     else
         text_json(out, "{}");
     json_object_put(arguments);

@@ -1,5 +1,7 @@
 #include "server/chat.h"
 
+#include <stdio.h>
+
 #include "server/job.h"
 #include "server/service.h"
 #include "server/tokens.h"
@@ -18,7 +20,9 @@ void chat_read_effort(server_field effort, chat_request *request) {
 }
 
 static server_field messages_of(http_exchange *exchange, const chat_request *request) {
-    return (server_field){request->messages, http_fault(exchange), "messages"};
+    server_field messages = {.json = request->messages, .fault = http_fault(exchange)};
+    snprintf(messages.path, sizeof messages.path, "%s", request->messages_field);
+    return messages;
 }
 
 static bool is_reply(server_field message) {
@@ -106,8 +110,7 @@ static void find_recent_replies(http_exchange *exchange, server_field messages,
 
 static void check_choices(http_exchange *exchange, const chat_request *request, bool continues) {
     server_fault *fault = http_fault(exchange);
-    bool forced =
-        request->tool_choice == CHAT_TOOLS_REQUIRED || request->tool_choice == CHAT_TOOLS_NAMED;
+    bool forced = request->tool_choice == SAKER_TOOLS_REQUIRED;
     if (forced && !has_tools(request))
         field_fail((server_field){.fault = fault, .path = "tool_choice"},
                    "requires a call, but there are no tools");
@@ -120,13 +123,9 @@ static void check_choices(http_exchange *exchange, const chat_request *request, 
 static const saker_reply_format *make_format(http_exchange *exchange, const chat_request *request,
                                              const saker_prompt *prompt,
                                              server_sampling *sampling) {
-    static const saker_tool_choice choices[] = {[CHAT_TOOLS_AUTO] = SAKER_TOOLS_AUTO,
-                                                [CHAT_TOOLS_NONE] = SAKER_TOOLS_NONE,
-                                                [CHAT_TOOLS_REQUIRED] = SAKER_TOOLS_REQUIRED,
-                                                [CHAT_TOOLS_NAMED] = SAKER_TOOLS_REQUIRED};
     server_text tools = {0}, schema = {0};
     if (has_tools(request))
-        text_json(&tools, "%p", (void *)request->tools);
+        text_json(&tools, "%p", (void *)(request->callable ? request->callable : request->tools));
     if (request->schema)
         text_json(&schema, "%p", (void *)request->schema);
     else if (request->json_object)
@@ -134,14 +133,13 @@ static const saker_reply_format *make_format(http_exchange *exchange, const chat
     if (tools.failed || schema.failed)
         fault_set_memory(http_fault(exchange));
 
-    saker_reply_options options = {
-        .tools = tools.data,
-        .tools_length = tools.length,
-        .tool_choice = choices[request->tool_choice],
-        .tool_name = request->tool_choice == CHAT_TOOLS_NAMED ? request->tool_name : NULL,
-        .single_call = request->single_call,
-        .schema = schema.data,
-        .schema_length = schema.length};
+    saker_reply_options options = {.tools = tools.data,
+                                   .tools_length = tools.length,
+                                   .tool_choice = request->tool_choice,
+                                   .tool_name = request->tool_name,
+                                   .single_call = request->single_call,
+                                   .schema = schema.data,
+                                   .schema_length = schema.length};
     /* With tools, only the library's message can say where the fault is. */
     const saker_reply_format *format =
         sampling_enforce(exchange, sampling, prompt, options,
@@ -160,7 +158,7 @@ void chat_respond(http_exchange *exchange, const chat_request *request, const re
     if (!tokens)
         return;
     *tokens = (saker_token_span){prompt->tokens, prompt->count};
-    tokens_check_length(exchange, prompt->count, "messages");
+    tokens_check_length(exchange, prompt->count, request->messages_field);
 
     job_request job = {.prompts = tokens,
                        .prompt_count = 1,

@@ -5,13 +5,6 @@
 #include "server/reply.h"
 #include "server/sampling.h"
 
-typedef enum chat_tool_choice {
-    CHAT_TOOLS_AUTO,
-    CHAT_TOOLS_NONE,
-    CHAT_TOOLS_REQUIRED,
-    CHAT_TOOLS_NAMED,
-} chat_tool_choice;
-
 typedef enum chat_thinking {
     CHAT_THINKING_DEFAULT,
     CHAT_THINKING_ON,
@@ -21,11 +14,15 @@ typedef enum chat_thinking {
 /* Everything is borrowed, and must live as long as the exchange: see http_parse. The body's
  * chat_template_kwargs and continue_final_message are honoured in every format. */
 typedef struct chat_request {
-    json_object *messages; /* in OpenAI's form; a last one from the assistant is continued */
+    json_object *messages;      /* in OpenAI's form; a last one from the assistant is continued */
+    const char *messages_field; /* what a fault in them is said to be in */
+
     json_object *tools;    /* in OpenAI's form, or NULL */
-    chat_tool_choice tool_choice;
-    const char *tool_name; /* with CHAT_TOOLS_NAMED */
+    json_object *callable; /* the one or more that may be called; NULL: all */
+    saker_tool_choice tool_choice;
+    const char *tool_name; /* of the one call that is required; or NULL */
     bool single_call;      /* at most one call in a reply */
+
     chat_thinking thinking;
     const char *reasoning_effort; /* for the templates that read it; or NULL */
 

@@ -5,8 +5,14 @@
 
 #include "server/random.h"
 
-static void emit(reply_collector *collector, reply_event event) {
+static reply_part *last_part(const reply_collector *collector) {
+    const reply_choice *choice = collector->choice;
+    return choice->part_count ? &choice->parts[choice->part_count - 1] : NULL;
+}
+
+void collector_emit(reply_collector *collector, reply_event event) {
     event.choice = collector->index;
+    event.part = last_part(collector);
     if (!collector->fault->status)
         collector->on_event(collector->user, &event);
 }
@@ -16,62 +22,72 @@ static void *grow(void *items, size_t count, size_t size) {
     return count & (count - 1) ? items : realloc(items, (count ? 2 * count : 1) * size);
 }
 
-static void add_part(reply_collector *collector, server_text *part, reply_event event) {
-    if (!event.length)
+static void end_part(reply_collector *collector, reply_part_state state) {
+    reply_part *part = last_part(collector);
+    if (!part || part->state != REPLY_GROWING)
         return;
-    text_append(part, event.text, event.length);
-    if (part->failed)
-        fault_set_memory(collector->fault);
-    emit(collector, event);
+    part->state = state;
+    collector_emit(collector, (reply_event){.kind = REPLY_PART_END});
 }
 
-static void start_call(reply_collector *collector, const char *name, size_t length) {
+/* `name` is [length] for a call, and else NULL. */
+static void begin_part(reply_collector *collector, reply_part_kind kind, const char *name,
+                       size_t length) {
     reply_choice *choice = collector->choice;
-    reply_call *calls = grow(choice->calls, choice->call_count, sizeof *calls);
-    if (!calls) {
+    end_part(collector, REPLY_WHOLE);
+    reply_part *parts = grow(choice->parts, choice->part_count, sizeof *parts);
+    if (!parts) {
         fault_set_memory(collector->fault);
         return;
     }
-    choice->calls = calls;
-    reply_call *call = &calls[choice->call_count++];
-    *call = (reply_call){.name = strndup(name, length)};
-    if (!call->name)
+    choice->parts = parts;
+    reply_part *part = &parts[choice->part_count++];
+    *part = (reply_part){
+        .kind = kind, .name = name ? strndup(name, length) : NULL, .call = choice->call_count};
+    choice->call_count += kind == REPLY_CALL;
+    if (name && !part->name)
         fault_set_memory(collector->fault);
-    random_id(call->id, sizeof call->id, collector->fault);
-    emit(collector, (reply_event){.kind = REPLY_CALL, .index = choice->call_count - 1});
+    random_id(part->id, sizeof part->id, collector->fault);
+    collector_emit(collector, (reply_event){.kind = REPLY_PART_BEGIN});
 }
 
-static void on_part(void *user, const saker_reply_event *part) {
-    reply_collector *collector = user;
-    reply_choice *choice = collector->choice;
-    reply_event event = {.text = part->text, .length = part->length};
-    if (collector->fault->status)
+static void add_text(reply_collector *collector, reply_part_kind kind, const char *text,
+                     size_t length) {
+    if (length && (!last_part(collector) || last_part(collector)->kind != kind))
+        begin_part(collector, kind, NULL, 0);
+    if (!length || collector->fault->status)
         return;
-    switch (part->part) {
+    server_text *whole = &last_part(collector)->text;
+    text_append(whole, text, length);
+    if (whole->failed)
+        fault_set_memory(collector->fault);
+    collector_emit(collector,
+                   (reply_event){.kind = REPLY_PART_TEXT, .text = text, .length = length});
+}
+
+static void on_parsed(void *user, const saker_reply_event *event) {
+    reply_collector *collector = user;
+    const char *text = event->text;
+    switch (event->part) {
     case SAKER_REPLY_REASONING:
-        event.kind = REPLY_REASONING;
         collector->reasoning_tokens = collector->tokens;
-        add_part(collector, &choice->reasoning, event);
+        add_text(collector, REPLY_REASONING, text, event->length);
         break;
-    case SAKER_REPLY_CONTENT:
-        event.kind = REPLY_CONTENT;
-        add_part(collector, &choice->content, event);
+    case SAKER_REPLY_CONTENT: add_text(collector, REPLY_CONTENT, text, event->length); break;
+    case SAKER_REPLY_CALL_START: begin_part(collector, REPLY_CALL, text, event->length); break;
+    case SAKER_REPLY_ARGUMENTS: add_text(collector, REPLY_CALL, text, event->length); break;
+    case SAKER_REPLY_CALL_END: end_part(collector, REPLY_WHOLE); break;
+    case SAKER_REPLY_CALL_BROKEN:
+        collector->has_broken_call = true;
+        end_part(collector, REPLY_CUT_SHORT);
         break;
-    case SAKER_REPLY_CALL_START: start_call(collector, part->text, part->length); break;
-    case SAKER_REPLY_ARGUMENTS:
-        event.kind = REPLY_ARGUMENTS;
-        event.index = choice->call_count - 1;
-        add_part(collector, &choice->calls[event.index].arguments, event);
-        break;
-    case SAKER_REPLY_CALL_END: break;
-    case SAKER_REPLY_CALL_BROKEN: collector->has_broken_call = true; break;
     }
 }
 
 void collector_use_format(reply_collector *collector, const saker_reply_format *format) {
     saker_error error;
     fault_check(collector->fault,
-                saker_reply_parser_create(format, on_part, collector, &collector->parser, &error),
+                saker_reply_parser_create(format, on_parsed, collector, &collector->parser, &error),
                 &error, NULL);
 }
 
@@ -82,8 +98,7 @@ void collector_add_text(reply_collector *collector, const char *text, size_t len
         fault_check(collector->fault,
                     saker_reply_parser_feed(collector->parser, text, length, &error), &error, NULL);
     else
-        add_part(collector, &collector->choice->content,
-                 (reply_event){.kind = REPLY_CONTENT, .text = text, .length = length});
+        add_text(collector, REPLY_CONTENT, text, length);
 }
 
 void collector_add_logprob(reply_collector *collector, reply_candidate chosen, const char *top,
@@ -100,7 +115,6 @@ void collector_add_logprob(reply_collector *collector, reply_candidate chosen, c
     if (copy)
         memcpy(copy, top, top_count * sizeof *copy);
     logprobs[choice->logprob_count++] = (reply_logprob){chosen, copy, top_count};
-    emit(collector, (reply_event){.kind = REPLY_LOGPROB, .index = choice->logprob_count - 1});
 }
 
 void collector_flush(reply_collector *collector) {
@@ -110,10 +124,10 @@ void collector_flush(reply_collector *collector) {
                     NULL);
 }
 
-/* A call that a stop string cut short counts as cut by length, which tells clients not to run it.
- */
+/* A call that a stop string cut counts as cut by length, which tells clients not to run it. */
 void collector_finish(reply_collector *collector, saker_finish finish, const char *stop) {
     reply_choice *choice = collector->choice;
+    end_part(collector, finish == SAKER_FINISH_LENGTH ? REPLY_CUT_SHORT : REPLY_WHOLE);
     if (finish == SAKER_FINISH_LENGTH || collector->has_broken_call)
         choice->finish = REPLY_LENGTH;
     else if (choice->call_count)
@@ -121,20 +135,18 @@ void collector_finish(reply_collector *collector, saker_finish finish, const cha
     else
         choice->finish = stop ? REPLY_STOP : REPLY_ENDED;
     choice->stop = choice->finish == REPLY_STOP ? stop : NULL;
-    emit(collector, (reply_event){.kind = REPLY_FINISH});
+    collector_emit(collector, (reply_event){.kind = REPLY_FINISH});
 }
 
 void collector_free(reply_collector *collector) {
     reply_choice *choice = collector->choice;
     saker_reply_parser_free(collector->parser);
-    for (size_t i = 0; i < choice->call_count; i++) {
-        free(choice->calls[i].name);
-        text_free(&choice->calls[i].arguments);
+    for (size_t i = 0; i < choice->part_count; i++) {
+        free(choice->parts[i].name);
+        text_free(&choice->parts[i].text);
     }
     for (size_t i = 0; i < choice->logprob_count; i++)
         free(choice->logprobs[i].top);
-    free(choice->calls);
+    free(choice->parts);
     free(choice->logprobs);
-    text_free(&choice->reasoning);
-    text_free(&choice->content);
 }

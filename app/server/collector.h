@@ -27,6 +27,9 @@ void collector_add_text(reply_collector *collector, const char *text, size_t len
 void collector_add_logprob(reply_collector *collector, reply_candidate chosen, const char *top,
                            size_t top_count);
 
+/* Tells of an event of this choice, unless there is a fault. */
+void collector_emit(reply_collector *collector, reply_event event);
+
 /* Adds what was held back. */
 void collector_flush(reply_collector *collector);
 

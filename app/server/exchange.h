@@ -19,9 +19,9 @@ typedef struct exchange_response {
     server_text pending; /* the body, or a stream's latest events */
     size_t sent;         /* of those bytes */
 
-    http_producer *produce; /* NULL unless this is a stream that has not ended */
+    http_producer *produce; /* NULL once all of the body has been made */
     void *state;
-    double heartbeat; /* when the next is due */
+    bool is_late; /* see http_respond_late */
 } exchange_response;
 
 struct http_exchange {
@@ -38,12 +38,10 @@ struct http_exchange {
     server_fault fault;
     struct kept_thing *kept; /* the latest first */
     server_text log;
+    size_t omissions;
 
     exchange_response response;
 };
-
-/* That of the fault, also of one that came after a stream had begun; else 200. */
-unsigned exchange_status(const http_exchange *exchange);
 
 /* Queues the handler's response, or else the fault. Returns false if that is not possible. */
 bool exchange_send(http_exchange *exchange);

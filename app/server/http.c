@@ -35,6 +35,10 @@ bool http_client_left(const http_exchange *exchange) {
     return connection_is_closed(exchange->connection);
 }
 
+void http_count_omission(http_exchange *exchange) {
+    exchange->omissions++;
+}
+
 void http_log(http_exchange *exchange, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

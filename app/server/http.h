@@ -44,19 +44,33 @@ void http_respond(http_exchange *exchange, const char *content_type, const void 
 void http_respond_text(http_exchange *exchange, const char *content_type, server_text *body);
 void http_respond_json(http_exchange *exchange, server_text *json);
 
-/* Waits a moment for more events and writes them, or none, to `out`. Returns false at the end. */
+/* Waits for more of a body, and writes it to `out`. Returns false at the end. It is called, after
+ * the handler has returned, whenever the client can take more. */
 typedef bool http_producer(void *state, server_text *out);
 
-/* Responds with server-sent events. `produce` is called, after the handler has returned, whenever
- * the client can take more; a comment is sent as a heartbeat when it has long been silent. */
+/* Responds with server-sent events. */
 void http_respond_events(http_exchange *exchange, http_producer *produce, void *state);
+
+/* Responds with 200 before the JSON is known. If a fault comes instead, the body ends with it and
+ * the connection is broken off, so that no client takes that for success. */
+void http_respond_late(http_exchange *exchange, http_producer *produce, void *state);
+
+/* The longest that a body which is under way should be silent. */
+double http_heartbeat_seconds(const http_exchange *exchange);
 
 /* Frame one event, whose data is written between the two. `name` may be NULL. */
 void http_event_begin(server_text *out, const char *name);
 void http_event_end(server_text *out);
 
+/* The same for further members of an object whose "type" is the event's name. */
+void http_typed_event_begin(server_text *out, const char *type);
+void http_typed_event_end(server_text *out);
+
 /* Whether the client has closed its connection. */
 bool http_client_left(const http_exchange *exchange);
+
+/* Notes, for the log, that a part of the request is not shown to the model. */
+void http_count_omission(http_exchange *exchange);
 
 /* Adds to the request's line in the log. Never pass it a user's text. */
 void http_log(http_exchange *exchange, const char *format, ...) SERVER_PRINTF(2);

@@ -12,6 +12,10 @@
 /* The scheduler may ask between any two layers, which is too often for a system call. */
 static const double SECONDS_BETWEEN_PEEKS = 0.002;
 
+/* A reply that is not streamed keeps its choice of status for this many heartbeats. Then it starts
+ * to send whitespace, since clients and proxies give up on silence. */
+enum { SKIPPED_HEARTBEATS = 10 };
+
 typedef struct job job;
 
 /* One choice: a request to the scheduler. */
@@ -150,11 +154,24 @@ static void read_letter(void *user, const inbox_letter *letter, const char *byte
         finish_run(run);
 }
 
-/* Returns whether there is more to come. */
-static bool advance(job *self) {
-    if (!inbox_read(&self->inbox, read_letter, self))
-        fault_set_memory(self->fault);
-    return self->unfinished && !self->fault->status;
+/* Reads letters until that many heartbeats have passed, or there are events to send. Returns
+ * whether there is more to come. */
+static bool advance(job *self, int heartbeats) {
+    double end = server_now() + heartbeats * http_heartbeat_seconds(self->exchange);
+    do {
+        if (!inbox_read(&self->inbox, read_letter, self))
+            fault_set_memory(self->fault);
+        if (!self->unfinished || self->fault->status)
+            return false;
+    } while (server_now() < end && !(self->out && self->out->length));
+    return true;
+}
+
+static void write_heartbeat(job *self) {
+    size_t choice = 0;
+    while (self->reply.choices[choice].finish != REPLY_UNFINISHED)
+        choice++;
+    collector_emit(&self->runs[choice].collector, (reply_event){.kind = REPLY_HEARTBEAT});
 }
 
 static bool produce_events(void *user, server_text *out) {
@@ -164,22 +181,34 @@ static bool produce_events(void *user, server_text *out) {
         write_event(self, &(reply_event){.kind = REPLY_BEGIN});
         return true;
     }
-    if (advance(self))
-        return true;
-    write_event(self, self->fault->status
-                          ? &(reply_event){.kind = REPLY_FAULT, .fault = self->fault}
-                          : &(reply_event){.kind = REPLY_END});
-    return false;
+    bool goes_on = advance(self, 1);
+    if (self->fault->status)
+        write_event(self, &(reply_event){.kind = REPLY_FAULT, .fault = self->fault});
+    else if (!goes_on)
+        write_event(self, &(reply_event){.kind = REPLY_END});
+    else if (!out->length)
+        write_heartbeat(self);
+    return goes_on;
+}
+
+static bool produce_whole(void *user, server_text *out) {
+    job *self = user;
+    bool goes_on = advance(self, 1);
+    if (goes_on)
+        text_append(out, " ", 1);
+    else if (!self->fault->status)
+        self->asked.writer->write_whole(self->asked.state, &self->reply, out);
+    return goes_on;
 }
 
 static void respond_whole(job *self) {
-    while (advance(self))
-        continue;
-    if (self->fault->status)
-        return;
-    server_text out = {0};
-    self->asked.writer->write_whole(self->asked.state, &self->reply, &out);
-    http_respond_json(self->exchange, &out);
+    if (advance(self, SKIPPED_HEARTBEATS)) {
+        http_respond_late(self->exchange, produce_whole, self);
+    } else if (!self->fault->status) {
+        server_text out = {0};
+        self->asked.writer->write_whole(self->asked.state, &self->reply, &out);
+        http_respond_json(self->exchange, &out);
+    }
 }
 
 static void cancel_runs(job *self) {

@@ -1,5 +1,14 @@
 #include "server/reply.h"
 
+server_text reply_join(const reply_choice *choice, reply_part_kind kind, server_text *out) {
+    server_text joined = {0};
+    for (size_t i = 0; i < choice->part_count; i++)
+        if (choice->parts[i].kind == kind)
+            text_append(&joined, choice->parts[i].text.data, choice->parts[i].text.length);
+    out->failed |= joined.failed;
+    return joined;
+}
+
 /* The first token of each choice comes with the prefill, so the rate leaves it out. */
 void reply_write_report(const server_reply *reply, server_text *out) {
     const reply_usage *usage = &reply->usage;

@@ -14,11 +14,19 @@ typedef enum reply_finish {
     REPLY_CALLS,  /* by the model, after one or more calls */
 } reply_finish;
 
-typedef struct reply_call {
+typedef enum reply_part_kind { REPLY_REASONING, REPLY_CONTENT, REPLY_CALL } reply_part_kind;
+
+typedef enum reply_part_state { REPLY_GROWING, REPLY_WHOLE, REPLY_CUT_SHORT } reply_part_state;
+
+/* A run of reasoning or of content, or one call. Only a choice's last part can be growing. */
+typedef struct reply_part {
+    reply_part_kind kind;
+    reply_part_state state;
     char id[REPLY_ID_SIZE]; /* random letters and digits; each format adds its own prefix */
-    char *name;
-    server_text arguments; /* JSON; cut short if the choice ends with REPLY_LENGTH */
-} reply_call;
+    server_text text;       /* of a call: its arguments, in JSON */
+    char *name;             /* of a call */
+    size_t call;            /* how many calls came before */
+} reply_part;
 
 typedef saker_alternative reply_candidate; /* a token and its logprob */
 
@@ -29,9 +37,8 @@ typedef struct reply_logprob {
 } reply_logprob;
 
 typedef struct reply_choice {
-    server_text reasoning, content;
-    reply_call *calls; /* [call_count] */
-    size_t call_count;
+    reply_part *parts; /* [part_count], in the order of the text: content may follow a call */
+    size_t part_count, call_count;
     reply_logprob *logprobs; /* [logprob_count], if they were asked for */
     size_t logprob_count;
     reply_finish finish;
@@ -51,7 +58,7 @@ typedef struct reply_usage {
 typedef struct server_reply {
     const server_service *service;
     const char *model;
-    char id[REPLY_ID_SIZE]; /* as a call's */
+    char id[REPLY_ID_SIZE]; /* as a part's */
     long long created;      /* Unix time */
     reply_choice *choices;  /* [choice_count] */
     size_t choice_count;
@@ -59,21 +66,21 @@ typedef struct server_reply {
 } server_reply;
 
 typedef enum reply_event_kind {
-    REPLY_BEGIN,     /* once, first */
-    REPLY_REASONING, /* `text` */
-    REPLY_CONTENT,   /* `text` */
-    REPLY_CALL,      /* calls[index] starts: it has its id and name */
-    REPLY_ARGUMENTS, /* `text`, of calls[index], which is the latest call */
-    REPLY_LOGPROB,   /* logprobs[index] */
-    REPLY_FINISH,    /* the choice's last event */
-    REPLY_END,       /* once, last: the usage is complete */
-    REPLY_FAULT,     /* last, in place of what was still to come */
+    REPLY_BEGIN,      /* once, first */
+    REPLY_PART_BEGIN, /* `part` has no text yet */
+    REPLY_PART_TEXT,  /* `part` has grown by `text` */
+    REPLY_PART_END,   /* `part` is whole, or cut short */
+    REPLY_HEARTBEAT,  /* nothing has long been sent; the choice is unfinished */
+    REPLY_FINISH,     /* the choice's last event */
+    REPLY_END,        /* once, last: the usage is complete */
+    REPLY_FAULT,      /* last, in place of what was still to come */
 } reply_event_kind;
 
 typedef struct reply_event {
     reply_event_kind kind;
-    size_t choice, index;
-    const char *text; /* [length], valid UTF-8 and never empty; lives during the call */
+    size_t choice;
+    const reply_part *part; /* the choice's last; NULL if it has none */
+    const char *text;       /* [length], valid UTF-8; lives during the call */
     size_t length;
     const server_fault *fault; /* with REPLY_FAULT */
 } reply_event;
@@ -86,6 +93,9 @@ typedef struct reply_writer {
     /* Writes the JSON of a finished reply that is not streamed. */
     void (*write_whole)(void *state, const server_reply *reply, server_text *out);
 } reply_writer;
+
+/* The text of all parts of that kind. Free it with text_free. A failure sets `out->failed`. */
+server_text reply_join(const reply_choice *choice, reply_part_kind kind, server_text *out);
 
 /* Writes the members "timings" and "x_rushd" of a finished reply. */
 void reply_write_report(const server_reply *reply, server_text *out);

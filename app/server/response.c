@@ -1,12 +1,12 @@
 /* A response's way out. Every body goes block by block, so that each block has its deadline. */
 #include "server/exchange.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "server/clock.h"
 #include "server/routes.h"
 
-enum { BLOCK_SIZE = 16384, HEARTBEATS_PER_TIMEOUT = 6 };
+enum { BLOCK_SIZE = 16384, HEARTBEATS_PER_TIMEOUT = 6, MOST_SILENT_SECONDS = 5 };
 
 void http_add_header(http_exchange *exchange, const char *name, const char *value) {
     exchange_response *response = &exchange->response;
@@ -35,12 +35,26 @@ void http_respond_json(http_exchange *exchange, server_text *json) {
     http_respond_text(exchange, "application/json", json);
 }
 
-void http_respond_events(http_exchange *exchange, http_producer *produce, void *state) {
-    exchange->response.content_type = "text/event-stream; charset=utf-8";
+static void respond_in_pieces(http_exchange *exchange, const char *content_type,
+                              http_producer *produce, void *state) {
+    exchange->response.content_type = content_type;
     exchange->response.produce = produce;
     exchange->response.state = state;
     http_add_header(exchange, "Cache-Control", "no-cache");
-    http_add_header(exchange, "X-Accel-Buffering", "no"); /* or nginx would hold events back */
+    http_add_header(exchange, "X-Accel-Buffering", "no"); /* or nginx would hold them back */
+}
+
+void http_respond_events(http_exchange *exchange, http_producer *produce, void *state) {
+    respond_in_pieces(exchange, "text/event-stream; charset=utf-8", produce, state);
+}
+
+void http_respond_late(http_exchange *exchange, http_producer *produce, void *state) {
+    respond_in_pieces(exchange, "application/json", produce, state);
+    exchange->response.is_late = true;
+}
+
+double http_heartbeat_seconds(const http_exchange *exchange) {
+    return fmin(exchange->connection->timeout / HEARTBEATS_PER_TIMEOUT, MOST_SILENT_SECONDS);
 }
 
 void http_event_begin(server_text *out, const char *name) {
@@ -53,17 +67,31 @@ void http_event_end(server_text *out) {
     text_printf(out, "\n\n");
 }
 
-/* Blocks until there is something to send, or the stream has ended. */
-static void refill(exchange_response *response, double heartbeat_seconds) {
+void http_typed_event_begin(server_text *out, const char *type) {
+    http_event_begin(out, type);
+    text_json(out, "{'type':%s", type);
+}
+
+void http_typed_event_end(server_text *out) {
+    text_json(out, "}");
+    http_event_end(out);
+}
+
+static bool is_late_fault(const http_exchange *exchange) {
+    return exchange->response.is_late && exchange->fault.status;
+}
+
+/* Blocks until there is something to send, or the body has ended. */
+static void refill(http_exchange *exchange) {
+    exchange_response *response = &exchange->response;
     server_text *pending = &response->pending;
     pending->length = response->sent = 0;
     while (response->produce && !pending->length && !pending->failed) {
         if (!response->produce(response->state, pending))
             response->produce = NULL;
-        else if (!pending->length && server_now() >= response->heartbeat)
-            text_printf(pending, ": waiting\n\n");
+        if (is_late_fault(exchange))
+            routes_fault_writer(exchange->route)(&exchange->fault, pending);
     }
-    response->heartbeat = server_now() + heartbeat_seconds;
 }
 
 static ssize_t read_block(void *user, uint64_t position, char *block, size_t room) {
@@ -72,14 +100,17 @@ static ssize_t read_block(void *user, uint64_t position, char *block, size_t roo
     exchange_response *response = &exchange->response;
     connection_stop_clock(exchange->connection);
     if (response->sent == response->pending.length)
-        refill(response, exchange->connection->timeout / HEARTBEATS_PER_TIMEOUT);
+        refill(exchange);
     connection_start_clock(exchange->connection);
-    if (response->pending.failed)
+    if (response->pending.failed) {
+        fault_set_memory(&exchange->fault);
         return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
     room = room < BLOCK_SIZE ? room : BLOCK_SIZE; /* a stream is offered more */
     size_t left = response->pending.length - response->sent, size = left < room ? left : room;
     if (!size)
-        return MHD_CONTENT_READER_END_OF_STREAM;
+        return is_late_fault(exchange) ? MHD_CONTENT_READER_END_WITH_ERROR
+                                       : MHD_CONTENT_READER_END_OF_STREAM;
     memcpy(block, response->pending.data + response->sent, size);
     response->sent += size;
     connection_allow_bytes(exchange->connection, size);
@@ -124,12 +155,8 @@ bool exchange_send(http_exchange *exchange) {
         return false;
     add_headers(exchange, handle);
     connection_start_clock(exchange->connection);
-    enum MHD_Result queued =
-        MHD_queue_response(exchange->handle, exchange_status(exchange), handle);
+    int status = exchange->fault.status ? exchange->fault.status : MHD_HTTP_OK;
+    enum MHD_Result queued = MHD_queue_response(exchange->handle, (unsigned)status, handle);
     MHD_destroy_response(handle);
     return queued == MHD_YES;
-}
-
-unsigned exchange_status(const http_exchange *exchange) {
-    return exchange->fault.status ? (unsigned)exchange->fault.status : MHD_HTTP_OK;
 }

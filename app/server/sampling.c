@@ -77,6 +77,15 @@ static const char *const *read_strings(http_exchange *exchange, server_field fie
     return strings;
 }
 
+void sampling_read_limit(server_field limit, int32_t least, server_sampling *sampling) {
+    if (!limit.json)
+        return;
+    bool is_none = field_is(limit, json_type_int) && json_object_get_int64(limit.json) == -1;
+    int64_t count = is_none ? INT64_MAX : field_integer(limit, least, INT64_MAX, 1);
+    sampling->options.max_tokens = count < INT32_MAX ? (int32_t)count : INT32_MAX;
+    sampling->options.prompt_only = count == 0;
+}
+
 void sampling_read_stop(http_exchange *exchange, server_field stop, server_sampling *sampling) {
     sampling->options.stop = read_strings(exchange, stop, SAKER_MAX_STOP_STRINGS,
                                           SAKER_MAX_STOP_BYTES, &sampling->options.stop_count);

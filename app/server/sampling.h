@@ -7,8 +7,8 @@
 enum { SAMPLING_MAX_CHOICES = 16, SAMPLING_MAX_TOP_LOGPROBS = 20 };
 
 typedef struct server_sampling {
-    saker_generate_options options; /* max_tokens may be 0, and is clamped to the context */
-    size_t choices;                 /* replies to each prompt */
+    saker_generate_options options;
+    size_t choices; /* replies to each prompt */
     bool logprobs;
     int32_t top_logprobs;
     bool ban_tools;
@@ -18,6 +18,9 @@ typedef struct server_sampling {
  * bans from the body. Gives one choice without logprobs, stop strings or max_tokens, whose names
  * differ between the formats. */
 server_sampling sampling_read(http_exchange *exchange);
+
+/* Reads a limit on a reply's tokens, if it is there: -1 for none, or from `least` up. */
+void sampling_read_limit(server_field limit, int32_t least, server_sampling *sampling);
 
 /* Reads a string, or a list of them, as the stop strings. */
 void sampling_read_stop(http_exchange *exchange, server_field stop, server_sampling *sampling);

@@ -93,11 +93,15 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *handle, con
 
 /* A fault's message may quote the request, so only its code is logged. */
 static void log_exchange(server *self, http_exchange *exchange, bool delivered) {
-    unsigned status = delivered ? exchange_status(exchange) : FAULT_CLIENT_LEFT;
+    int status = exchange->fault.status;
+    if (!status)
+        status = delivered ? MHD_HTTP_OK : FAULT_CLIENT_LEFT;
+    if (exchange->omissions)
+        http_log(exchange, "omitted=%zu", exchange->omissions);
     if (exchange->fault.code)
         http_log(exchange, "error=%s", exchange->fault.code);
     char line[512];
-    snprintf(line, sizeof line, "%.10s %.80s %u %.3fs%s", exchange->method, exchange->path, status,
+    snprintf(line, sizeof line, "%.10s %.80s %d %.3fs%s", exchange->method, exchange->path, status,
              server_now() - exchange->started, exchange->log.data ? exchange->log.data : "");
     server_log(self, line);
     self->service.responses[status / 100]++;

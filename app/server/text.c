@@ -56,14 +56,15 @@ static bool needs_escape(int32_t point) {
     return point < 0x20 || point == 0x85 || point == 0x2028 || point == 0x2029;
 }
 
-static void write_escaped(server_text *text, const char *string, size_t length) {
+/* In what `is_json` already, quotes and backslashes stay as they are. */
+static void write_escaped(server_text *text, const char *string, size_t length, bool is_json) {
     for (size_t at = 0; at < length;) {
         utf8proc_int32_t point;
         utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)string + at,
                                                  (utf8proc_ssize_t)(length - at), &point);
         if (size <= 0)
             text_append(text, "\\ufffd", 6);
-        else if (point == '"' || point == '\\' || point == '\n')
+        else if (!is_json && (point == '"' || point == '\\' || point == '\n'))
             text_append(text, (char[]){'\\', (char)(point == '\n' ? 'n' : point)}, 2);
         else if (needs_escape(point))
             text_printf(text, "\\u%04x", (unsigned)point);
@@ -75,7 +76,7 @@ static void write_escaped(server_text *text, const char *string, size_t length) 
 
 static void write_string(server_text *text, const char *string, size_t length, bool in_quotes) {
     text_append(text, "\"", !in_quotes);
-    write_escaped(text, string, length);
+    write_escaped(text, string, length, false);
     text_append(text, "\"", !in_quotes);
 }
 
@@ -88,7 +89,7 @@ static void write_object(server_text *text, json_object *object) {
     const char *json = json_object_to_json_string_length(
         object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
     if (json)
-        text_append(text, json, length);
+        write_escaped(text, json, length, true);
     else
         text->failed = true;
 }

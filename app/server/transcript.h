@@ -17,6 +17,7 @@ typedef enum transcript_role {
 typedef struct server_transcript {
     http_exchange *exchange;
     server_text messages; /* the JSON of those that are complete */
+    bool at_last;         /* the reader has come to the last message or item, and it is no tool's */
 
     /* The message under way. */
     transcript_role role;
@@ -31,8 +32,11 @@ void transcript_turn_to(server_transcript *transcript, transcript_role role);
 /* Begins a tool's message, even after another. */
 void transcript_begin_result(server_transcript *transcript, const char *call_id);
 
-/* Adds a string field to the content of the message under way. */
+/* These add to the content of the message under way: a string, one part or block, and either a
+ * string or a list of parts. */
 void transcript_add_text(server_transcript *transcript, server_field text);
+void transcript_add_part(server_transcript *transcript, server_field part);
+void transcript_add_content(server_transcript *transcript, server_field content);
 
 /* Turns to the assistant, and adds a string field to its reasoning. */
 void transcript_add_reasoning(server_transcript *transcript, server_field text);

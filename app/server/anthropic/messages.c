@@ -9,24 +9,6 @@
  * would leave no two prompts a common prefix. */
 static const char BILLING_LINE[] = "x-anthropic-billing-header";
 
-static void refuse_block(server_field type) {
-    field_fail(type, "\"%.40s\" is not supported here", field_string(type, ""));
-}
-
-/* Adds a string, or a list of text blocks. */
-static void read_texts(server_transcript *transcript, server_field content) {
-    if (field_is(content, json_type_string)) {
-        transcript_add_text(transcript, content);
-        return;
-    }
-    for (size_t i = 0, count = field_count(content, SIZE_MAX); i < count; i++) {
-        server_field block = field_item(content, i), type = field_required(block, "type");
-        if (!field_equals(type, "text"))
-            refuse_block(type);
-        transcript_add_text(transcript, field_required(block, "text"));
-    }
-}
-
 static void drop_billing_line(server_text *text) {
     if (!text->length || strncmp(text->data, BILLING_LINE, strlen(BILLING_LINE)) != 0)
         return;
@@ -37,7 +19,7 @@ static void drop_billing_line(server_text *text) {
 }
 
 static void read_system(server_transcript *transcript, server_field system) {
-    read_texts(transcript, system);
+    transcript_add_content(transcript, system);
     drop_billing_line(&transcript->content);
     /* An empty one leaves the template its default. */
     if (transcript->content.length)
@@ -48,7 +30,7 @@ static void read_result(server_transcript *transcript, server_field block) {
     transcript_begin_result(transcript, field_string(field_required(block, "tool_use_id"), ""));
     if (field_bool(field_get(block, "is_error"), false))
         text_printf(&transcript->content, "The call failed.");
-    read_texts(transcript, field_get(block, "content"));
+    transcript_add_content(transcript, field_get(block, "content"));
 }
 
 static void read_call(server_transcript *transcript, server_field block) {
@@ -62,17 +44,15 @@ static void read_call(server_transcript *transcript, server_field block) {
 static void read_block(server_transcript *transcript, transcript_role role, server_field block) {
     server_field type = field_required(block, "type");
     bool from_model = role == TRANSCRIPT_ASSISTANT;
-    if (field_equals(type, "text")) {
-        transcript_turn_to(transcript, role);
-        transcript_add_text(transcript, field_required(block, "text"));
-    } else if (role == TRANSCRIPT_USER && field_equals(type, "tool_result")) {
+    if (role == TRANSCRIPT_USER && field_equals(type, "tool_result")) {
         read_result(transcript, block);
     } else if (from_model && field_equals(type, "tool_use")) {
         read_call(transcript, block);
     } else if (from_model && field_equals(type, "thinking")) {
         transcript_add_reasoning(transcript, field_required(block, "thinking"));
     } else if (!from_model || !field_equals(type, "redacted_thinking")) {
-        refuse_block(type);
+        transcript_turn_to(transcript, role);
+        transcript_add_part(transcript, block);
     }
 }
 
@@ -98,7 +78,9 @@ json_object *anthropic_read_messages(http_exchange *exchange) {
     size_t count = field_count(messages, SIZE_MAX);
     if (count == 0)
         field_fail(messages, "must not be empty");
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        transcript.at_last = i + 1 == count;
         read_message(&transcript, field_item(messages, i));
+    }
     return transcript_finish(&transcript, messages);
 }

@@ -4,12 +4,8 @@
 #include "server/arguments.h"
 #include "server/service.h"
 
-typedef enum block_kind { NO_BLOCK, THINKING_BLOCK, TEXT_BLOCK, TOOL_BLOCK } block_kind;
-
 typedef struct message_state {
     size_t max_tokens;
-    block_kind open;
-    size_t index; /* of the open block, or else of the next */
 } message_state;
 
 static const char *stop_reason(const message_state *state, const server_reply *reply) {
@@ -40,128 +36,106 @@ static void write_usage(const reply_usage *usage, server_text *out) {
               usage->completion_tokens, usage->reasoning_tokens);
 }
 
-/* Clients drop thinking that has no signature. It is never checked, so any text will do. */
-static void write_signature(const server_reply *reply, server_text *out) {
-    text_json(out, "'signature':%s", reply->id);
-}
-
-/* The input of a call that has only begun, or was cut short, is empty. */
-static void write_call(const reply_call *call, server_text *out) {
-    text_json(out, "{'type':'tool_use','id':'toolu_%s','name':%s,'input':", call->id, call->name);
-    arguments_write(call->arguments.data, call->arguments.length, out);
-    text_json(out, "}");
+/* Clients drop thinking that has no signature. It is never checked, so the part's id will do. The
+ * input of a call that has only begun, or was cut short, is empty. */
+static void write_block(const reply_part *part, server_text *out) {
+    switch (part->kind) {
+    case REPLY_REASONING:
+        text_json(out, "{'type':'thinking','thinking':%.*s,'signature':%s}",
+                  TEXT_ARGUMENTS(part->text), part->state == REPLY_GROWING ? "" : part->id);
+        break;
+    case REPLY_CONTENT:
+        text_json(out, "{'type':'text','text':%.*s}", TEXT_ARGUMENTS(part->text));
+        break;
+    case REPLY_CALL:
+        text_json(out, "{'type':'tool_use','id':'toolu_%s','name':%s,'input':", part->id,
+                  part->name);
+        arguments_write(part->text.data, part->text.length, out);
+        text_json(out, "}");
+        break;
+    }
 }
 
 static void write_message(void *state, const server_reply *reply, server_text *out) {
-    const reply_choice *choice = reply->choices;
     text_json(out, "{'id':'msg_%s','type':'message','role':'assistant','model':%s,'content':[",
               reply->id, reply->model);
-    if (choice->reasoning.length) {
-        text_json(out, "{'type':'thinking','thinking':%.*s", TEXT_ARGUMENTS(choice->reasoning));
-        write_signature(reply, out);
-        text_json(out, "}");
-    }
-    if (choice->content.length)
-        text_json(out, "{'type':'text','text':%.*s}", TEXT_ARGUMENTS(choice->content));
-    for (size_t i = 0; i < choice->call_count; i++)
-        write_call(&choice->calls[i], out);
+    for (size_t i = 0; i < reply->choices->part_count; i++)
+        write_block(&reply->choices->parts[i], out);
     text_json(out, "]");
     write_stop(state, reply, out);
     write_usage(&reply->usage, out);
     text_json(out, "}");
 }
 
-static void begin_event(const char *type, server_text *out) {
-    http_event_begin(out, type);
-    text_json(out, "{'type':%s", type);
+/* Begins an event about the last block. */
+static void begin_block_event(const server_reply *reply, const char *type, server_text *out) {
+    http_typed_event_begin(out, type);
+    text_json(out, "'index':%zu", reply->choices->part_count - 1);
 }
 
-static void end_event(server_text *out) {
-    text_json(out, "}");
-    http_event_end(out);
-}
-
-static void begin_block_event(const message_state *state, const char *type, server_text *out) {
-    begin_event(type, out);
-    text_json(out, "'index':%zu", state->index);
-}
-
-static void close_block(message_state *state, const server_reply *reply, server_text *out) {
-    if (state->open == NO_BLOCK)
-        return;
-    if (state->open == THINKING_BLOCK) {
-        begin_block_event(state, "content_block_delta", out);
-        text_json(out, "'delta':{'type':'signature_delta'");
-        write_signature(reply, out);
-        text_json(out, "}");
-        end_event(out);
-    }
-    begin_block_event(state, "content_block_stop", out);
-    end_event(out);
-    state->open = NO_BLOCK;
-    state->index++;
-}
-
-static void open_block(message_state *state, block_kind kind, const server_reply *reply,
-                       server_text *out) {
-    close_block(state, reply, out);
-    state->open = kind;
-    begin_block_event(state, "content_block_start", out);
+static void open_block(const server_reply *reply, const reply_part *part, server_text *out) {
+    begin_block_event(reply, "content_block_start", out);
     text_json(out, "'content_block':");
-    if (kind == THINKING_BLOCK)
-        text_json(out, "{'type':'thinking','thinking':'','signature':''}");
-    else if (kind == TEXT_BLOCK)
-        text_json(out, "{'type':'text','text':''}");
-    else
-        write_call(&reply->choices->calls[reply->choices->call_count - 1], out);
-    end_event(out);
+    write_block(part, out);
+    http_typed_event_end(out);
 }
 
-static void write_delta(message_state *state, block_kind kind, const server_reply *reply,
-                        const reply_event *event, server_text *out) {
+static void grow_block(const server_reply *reply, const reply_event *event, server_text *out) {
     static const struct {
         const char *type, *key;
     } deltas[] = {
-        [THINKING_BLOCK] = {"thinking_delta", "thinking"},
-        [TEXT_BLOCK] = {"text_delta", "text"},
-        [TOOL_BLOCK] = {"input_json_delta", "partial_json"},
+        [REPLY_REASONING] = {"thinking_delta", "thinking"},
+        [REPLY_CONTENT] = {"text_delta", "text"},
+        [REPLY_CALL] = {"input_json_delta", "partial_json"},
     };
-    if (state->open != kind)
-        open_block(state, kind, reply, out);
-    begin_block_event(state, "content_block_delta", out);
+    reply_part_kind kind = event->part->kind;
+    begin_block_event(reply, "content_block_delta", out);
     text_json(out, "'delta':{'type':%s,%s:%.*s}", deltas[kind].type, deltas[kind].key,
               (int)event->length, event->text);
-    end_event(out);
+    http_typed_event_end(out);
+}
+
+static void close_block(const server_reply *reply, const reply_part *part, server_text *out) {
+    if (part->kind == REPLY_REASONING) {
+        begin_block_event(reply, "content_block_delta", out);
+        text_json(out, "'delta':{'type':'signature_delta','signature':%s}", part->id);
+        http_typed_event_end(out);
+    }
+    begin_block_event(reply, "content_block_stop", out);
+    http_typed_event_end(out);
+}
+
+static void write_bare_event(const char *type, server_text *out) {
+    http_typed_event_begin(out, type);
+    http_typed_event_end(out);
 }
 
 static void write_start(message_state *state, const server_reply *reply, server_text *out) {
-    begin_event("message_start", out);
+    http_typed_event_begin(out, "message_start");
     text_json(out, "'message':");
     write_message(state, reply, out);
-    end_event(out);
+    http_typed_event_end(out);
 }
 
 static void write_end(const message_state *state, const server_reply *reply, server_text *out) {
-    begin_event("message_delta", out);
+    http_typed_event_begin(out, "message_delta");
     text_json(out, "'delta':{");
     write_stop(state, reply, out);
     text_json(out, "}");
     write_usage(&reply->usage, out);
-    end_event(out);
-    begin_event("message_stop", out);
-    end_event(out);
+    http_typed_event_end(out);
+    write_bare_event("message_stop", out);
 }
 
 static void write_event(void *state, const server_reply *reply, const reply_event *event,
                         server_text *out) {
     switch (event->kind) {
     case REPLY_BEGIN: write_start(state, reply, out); break;
-    case REPLY_REASONING: write_delta(state, THINKING_BLOCK, reply, event, out); break;
-    case REPLY_CONTENT: write_delta(state, TEXT_BLOCK, reply, event, out); break;
-    case REPLY_CALL: open_block(state, TOOL_BLOCK, reply, out); break;
-    case REPLY_ARGUMENTS: write_delta(state, TOOL_BLOCK, reply, event, out); break;
-    case REPLY_LOGPROB: break;
-    case REPLY_FINISH: close_block(state, reply, out); break;
+    case REPLY_PART_BEGIN: open_block(reply, event->part, out); break;
+    case REPLY_PART_TEXT: grow_block(reply, event, out); break;
+    case REPLY_PART_END: close_block(reply, event->part, out); break;
+    case REPLY_HEARTBEAT: write_bare_event("ping", out); break;
+    case REPLY_FINISH: break;
     case REPLY_END: write_end(state, reply, out); break;
     case REPLY_FAULT:
         http_event_begin(out, "error");

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "server/tools.h"
+
 static json_object *read_tools(http_exchange *exchange, server_field tools) {
     server_text json = {0};
     text_json(&json, "[");
@@ -10,27 +12,23 @@ static json_object *read_tools(http_exchange *exchange, server_field tools) {
         server_field tool = field_item(tools, i), type = field_get(tool, "type");
         if (type.json && !field_equals(type, "custom"))
             field_fail(type, "must be \"custom\": Anthropic's own tools are not supported");
-        text_json(&json, "{'type':'function','function':{'name':%s",
-                  field_string(field_required(tool, "name"), ""));
-        text_json(&json, "'description':%s", field_string(field_get(tool, "description"), ""));
-        text_json(&json, "'parameters':%p",
-                  (void *)field_object(field_required(tool, "input_schema")));
-        if (field_bool(field_get(tool, "strict"), false))
-            text_json(&json, "'strict':true");
-        text_json(&json, "}}");
+        const char *name = field_string(field_required(tool, "name"), "");
+        tools_write_function(tool, name, field_required(tool, "input_schema"), &json);
     }
     text_json(&json, "]");
     return http_parse(exchange, &json);
 }
 
 static void read_tool_choice(server_field choice, chat_request *request) {
-    static const char *const names[] = {[CHAT_TOOLS_AUTO] = "auto",
-                                        [CHAT_TOOLS_NONE] = "none",
-                                        [CHAT_TOOLS_REQUIRED] = "any",
-                                        [CHAT_TOOLS_NAMED] = "tool",
+    enum { NAMED = SAKER_TOOLS_REQUIRED + 1 };
+    static const char *const names[] = {[SAKER_TOOLS_AUTO] = "auto",
+                                        [SAKER_TOOLS_NONE] = "none",
+                                        [SAKER_TOOLS_REQUIRED] = "any",
+                                        [NAMED] = "tool",
                                         NULL};
-    request->tool_choice = field_choice(field_required(choice, "type"), names, CHAT_TOOLS_AUTO);
-    if (request->tool_choice == CHAT_TOOLS_NAMED)
+    int type = field_choice(field_required(choice, "type"), names, SAKER_TOOLS_AUTO);
+    request->tool_choice = type == NAMED ? SAKER_TOOLS_REQUIRED : (saker_tool_choice)type;
+    if (type == NAMED)
         request->tool_name = field_string(field_required(choice, "name"), NULL);
     request->single_call = field_bool(field_get(choice, "disable_parallel_tool_use"), false);
 }
@@ -65,7 +63,8 @@ static void refuse_context_edits(server_field edits) {
 /* All that goes into the prompt. */
 static chat_request read_prompt(http_exchange *exchange) {
     server_field body = http_body(exchange), servers = field_get(body, "mcp_servers");
-    chat_request request = {.messages = anthropic_read_messages(exchange)};
+    chat_request request = {.messages = anthropic_read_messages(exchange),
+                            .messages_field = "messages"};
     request.tools = read_tools(exchange, field_get(body, "tools"));
     request.thinking = read_thinking(field_get(body, "thinking"));
     request.reasoning_effort =
@@ -84,8 +83,7 @@ void anthropic_create_message(http_exchange *exchange) {
     chat_request request = read_prompt(exchange);
     request.stream = field_bool(field_get(body, "stream"), false);
     request.sampling = sampling_read(exchange);
-    request.sampling.options.max_tokens =
-        (int32_t)field_integer(field_required(body, "max_tokens"), 1, INT32_MAX, 0);
+    sampling_read_limit(field_required(body, "max_tokens"), 0, &request.sampling);
     sampling_read_stop(exchange, field_get(body, "stop_sequences"), &request.sampling);
     anthropic_respond(exchange, &request);
 }

@@ -1,7 +1,8 @@
 /* POST /v1/chat/completions: reading the request. */
-#include "server/chat.h"
+#include "server/openai/chat_messages.h"
 #include "server/openai/chat_writer.h"
 #include "server/openai/openai.h"
+#include "server/tools.h"
 
 enum { QUERY_MAX_TOKENS = 512 };
 static const double QUERY_TEMPERATURE = 0.7;
@@ -20,17 +21,6 @@ static void refuse_unsupported(server_field body) {
     field_choice(field_get(body, "function_call"), (const char *[]){"auto", "none", NULL}, 0);
 }
 
-static json_object *read_messages(server_field body) {
-    static const char *const roles[] = {"system", "developer", "user", "assistant", "tool", NULL};
-    server_field messages = field_required(body, "messages");
-    size_t count = field_count(messages, SIZE_MAX);
-    if (!count)
-        field_fail(messages, "must not be empty");
-    for (size_t i = 0; i < count; i++)
-        field_choice(field_required(field_item(messages, i), "role"), roles, 0);
-    return messages.json;
-}
-
 /* The short form: one user turn, with defaults of its own. */
 static void read_query(http_exchange *exchange, server_field query, chat_request *request) {
     server_field body = http_body(exchange);
@@ -43,33 +33,25 @@ static void read_query(http_exchange *exchange, server_field query, chat_request
     server_text messages = {0};
     text_json(&messages, "[{'role':'user','content':%.*s}]", (int)length, text);
     request->messages = http_parse(exchange, &messages);
+    request->sampling.options.max_tokens = QUERY_MAX_TOKENS;
     if (!field_get(body, "temperature").json && request->sampling.options.top_p > 0)
         request->sampling.options.temperature = QUERY_TEMPERATURE;
 }
 
 /* Checks that a tool, or a reference to one, is a function, and gives its name. */
-static const char *function_name(server_field tool) {
+static const char *function_name(http_exchange *exchange, server_field tool) {
+    (void)exchange;
     field_choice(field_get(tool, "type"), (const char *[]){"function", NULL}, 0);
     return field_string(field_required(field_required(tool, "function"), "name"), "");
 }
 
-static void read_tools(server_field body, chat_request *request) {
-    static const char *const modes[] = {[CHAT_TOOLS_AUTO] = "auto",
-                                        [CHAT_TOOLS_NONE] = "none",
-                                        [CHAT_TOOLS_REQUIRED] = "required",
-                                        NULL};
-    server_field tools = field_get(body, "tools"), choice = field_get(body, "tool_choice");
+static void read_tools(http_exchange *exchange, chat_request *request) {
+    server_field tools = field_get(http_body(exchange), "tools");
     size_t count = field_count(tools, SAKER_MAX_TOOLS);
     for (size_t i = 0; i < count; i++)
-        function_name(field_item(tools, i));
+        function_name(exchange, field_item(tools, i));
     request->tools = count ? tools.json : NULL;
-    request->single_call = !field_bool(field_get(body, "parallel_tool_calls"), true);
-    if (field_is(choice, json_type_object)) {
-        request->tool_choice = CHAT_TOOLS_NAMED;
-        request->tool_name = function_name(choice);
-    } else {
-        request->tool_choice = field_choice(choice, modes, CHAT_TOOLS_AUTO);
-    }
+    tools_read_choice(exchange, function_name, request);
 }
 
 static void read_response_format(server_field format, chat_request *request) {
@@ -95,22 +77,20 @@ static void read_logprobs(server_field body, server_sampling *sampling) {
 
 void openai_chat(http_exchange *exchange) {
     server_field body = http_body(exchange), query = field_get(body, "query");
-    chat_request request = {.sampling = openai_read_sampling(exchange),
+    chat_request request = {.messages_field = "messages",
+                            .sampling = openai_read_sampling(exchange),
                             .stream = field_bool(field_get(body, "stream"), false)};
     refuse_unsupported(body);
     if (query.json)
         read_query(exchange, query, &request);
     else
-        request.messages = read_messages(body);
-    read_tools(body, &request);
+        request.messages = openai_read_messages(exchange);
+    read_tools(exchange, &request);
     read_response_format(field_get(body, "response_format"), &request);
     chat_read_effort(field_get(body, "reasoning_effort"), &request);
     read_logprobs(body, &request.sampling);
-
-    int32_t most = query.json ? QUERY_MAX_TOKENS : -1;
-    most = openai_read_max_tokens(field_get(body, "max_tokens"), 1, most);
-    most = openai_read_max_tokens(field_get(body, "max_completion_tokens"), 1, most);
-    request.sampling.options.max_tokens = most < 0 ? 0 : most;
+    sampling_read_limit(field_get(body, "max_tokens"), 1, &request.sampling);
+    sampling_read_limit(field_get(body, "max_completion_tokens"), 1, &request.sampling);
 
     openai_chat_state *state = http_allocate(exchange, 1, sizeof *state);
     if (!state)

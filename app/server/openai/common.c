@@ -13,13 +13,6 @@ server_sampling openai_read_sampling(http_exchange *exchange) {
     return sampling;
 }
 
-int32_t openai_read_max_tokens(server_field field, int32_t least, int32_t fallback) {
-    if (field_is(field, json_type_int) && json_object_get_int64(field.json) == -1)
-        return -1;
-    int64_t count = field_integer(field, least, INT64_MAX, fallback);
-    return count < INT32_MAX ? (int32_t)count : INT32_MAX;
-}
-
 bool openai_read_include_usage(server_field body) {
     return field_bool(field_get(field_get(body, "stream_options"), "include_usage"), false);
 }

@@ -14,9 +14,6 @@ typedef struct openai_frame {
 /* Reads the shared sampling fields, `n` and `stop`. */
 server_sampling openai_read_sampling(http_exchange *exchange);
 
-/* Reads a limit on a reply's tokens. Gives -1, for none, if the field is that. */
-int32_t openai_read_max_tokens(server_field field, int32_t least, int32_t fallback);
-
 bool openai_read_include_usage(server_field body);
 
 const char *openai_finish_reason(reply_finish finish); /* NULL while unfinished */

@@ -64,9 +64,8 @@ static void read_prompts(http_exchange *exchange, bool echo, job_request *job,
 
 static void read_limits(server_field body, bool echo, server_sampling *sampling) {
     saker_generate_options *options = &sampling->options;
-    int32_t most = openai_read_max_tokens(field_get(body, "max_tokens"), 0, DEFAULT_MAX_TOKENS);
-    options->max_tokens = most < 0 ? 0 : most;
-    options->prompt_only = most == 0;
+    options->max_tokens = DEFAULT_MAX_TOKENS;
+    sampling_read_limit(field_get(body, "max_tokens"), 0, sampling);
     options->continues_text = true;
 
     server_field logprobs = field_get(body, "logprobs");

@@ -91,8 +91,9 @@ static void write_whole(void *user, const server_reply *reply, server_text *out)
     openai_text_state *state = user;
     openai_begin_whole(&state->frame, reply, out);
     for (size_t i = 0; i < reply->choice_count; i++) {
-        const server_text *content = &reply->choices[i].content;
-        write_choice(state, reply, i, content->data, content->length, out);
+        server_text content = reply_join(&reply->choices[i], REPLY_CONTENT, out);
+        write_choice(state, reply, i, content.data, content.length, out);
+        text_free(&content);
     }
     openai_end_whole(reply, out);
 }
@@ -100,9 +101,14 @@ static void write_whole(void *user, const server_reply *reply, server_text *out)
 static void write_event(void *user, const server_reply *reply, const reply_event *event,
                         server_text *out) {
     openai_text_state *state = user;
-    if (event->kind == REPLY_CONTENT || event->kind == REPLY_FINISH) {
+    if (event->kind == REPLY_PART_TEXT || event->kind == REPLY_FINISH) {
         openai_begin_chunk(&state->frame, reply, out);
         write_choice(state, reply, event->choice, event->text, event->length, out);
+        openai_end_chunk(&state->frame, reply, event, out);
+    } else if (event->kind == REPLY_HEARTBEAT) {
+        openai_begin_chunk(&state->frame, reply, out);
+        text_json(out, "{'index':%zu,'text':'','finish_reason':null,'logprobs':null}",
+                  event->choice);
         openai_end_chunk(&state->frame, reply, event, out);
     } else if (event->kind == REPLY_END || event->kind == REPLY_FAULT) {
         openai_end_stream(&state->frame, reply, event, out);

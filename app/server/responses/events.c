@@ -19,56 +19,57 @@ static const struct {
 typedef struct event_stream {
     responses_state *state;
     const server_reply *reply;
+    responses_item item; /* the last, if there is one */
     server_text *out;
 } event_stream;
 
 static void begin_event(const event_stream *stream, const char *type) {
-    http_event_begin(stream->out, type);
-    text_json(stream->out, "{'type':%s,'sequence_number':%zu", type, stream->state->event_count++);
-}
-
-static void end_event(const event_stream *stream) {
-    text_json(stream->out, "}");
-    http_event_end(stream->out);
+    http_typed_event_begin(stream->out, type);
+    text_json(stream->out, "'sequence_number':%zu", stream->state->event_count++);
 }
 
 static void send_response(const event_stream *stream, const char *type, const server_fault *fault) {
     begin_event(stream, type);
     text_json(stream->out, "'response':");
     responses_write_response(stream->state, stream->reply, fault, stream->out);
-    end_event(stream);
+    http_typed_event_end(stream->out);
 }
 
-static void send_item(const event_stream *stream, const char *type, const responses_item *item) {
+static void begin_item_event(const event_stream *stream, const char *type) {
     begin_event(stream, type);
-    text_json(stream->out, "'output_index':%zu,'item':", item->index);
-    responses_write_item(item, stream->out);
-    end_event(stream);
+    text_json(stream->out, "'output_index':%zu", stream->reply->choices->part_count - 1);
 }
 
-/* Begins an event about something within an item. */
-static void begin_inner_event(const event_stream *stream, const char *type,
-                              const responses_item *item) {
-    begin_event(stream, type);
-    text_json(stream->out, "'output_index':%zu,'item_id':", item->index);
-    responses_write_id(item, stream->out);
-    if (TEXT_EVENTS[item->kind].has_part)
+static void send_item(const event_stream *stream, const char *type) {
+    begin_item_event(stream, type);
+    text_json(stream->out, "'item':");
+    responses_write_item(&stream->item, stream->out);
+    http_typed_event_end(stream->out);
+}
+
+/* Begins an event about something within the item. */
+static void begin_inner_event(const event_stream *stream, const char *type) {
+    begin_item_event(stream, type);
+    text_json(stream->out, "'item_id':");
+    responses_write_id(&stream->item, stream->out);
+    if (TEXT_EVENTS[stream->item.kind].has_part)
         text_json(stream->out, "'content_index':0");
 }
 
-static void send_part(const event_stream *stream, const char *type, const responses_item *item) {
-    if (!TEXT_EVENTS[item->kind].has_part)
+static void send_part(const event_stream *stream, const char *type) {
+    if (!TEXT_EVENTS[stream->item.kind].has_part)
         return;
-    begin_inner_event(stream, type, item);
+    begin_inner_event(stream, type);
     text_json(stream->out, "'part':");
-    responses_write_part(item, stream->out);
-    end_event(stream);
+    responses_write_part(&stream->item, stream->out);
+    http_typed_event_end(stream->out);
 }
 
 /* Sends the text of `piece`, or without one all of the item's. */
 static void send_text(const event_stream *stream, const char *type, const char *key,
-                      const responses_item *item, const reply_event *piece) {
-    begin_inner_event(stream, type, item);
+                      const reply_event *piece) {
+    const responses_item *item = &stream->item;
+    begin_inner_event(stream, type);
     if (item->kind == RESPONSES_MESSAGE)
         text_json(stream->out, "'logprobs':[]");
     if (item->kind == RESPONSES_FUNCTION_CALL && !piece)
@@ -78,56 +79,50 @@ static void send_text(const event_stream *stream, const char *type, const char *
         text_json(stream->out, "%.*s", (int)piece->length, piece->text);
     else
         responses_write_text(item, stream->out);
-    end_event(stream);
+    http_typed_event_end(stream->out);
 }
 
-static responses_item latest_item(const event_stream *stream) {
-    return responses_get_item(stream->state, stream->reply, stream->state->item_count - 1);
+static void send_delta(const event_stream *stream, const reply_event *piece) {
+    send_text(stream, TEXT_EVENTS[stream->item.kind].delta, "delta", piece);
 }
 
 static void close_item(const event_stream *stream) {
-    if (stream->state->item_count == 0)
-        return;
-    responses_item item = latest_item(stream);
+    responses_kind kind = stream->item.kind;
     /* Its input is a string within the arguments, so it is known only now. */
-    if (item.kind == RESPONSES_CUSTOM_CALL)
-        send_text(stream, TEXT_EVENTS[item.kind].delta, "delta", &item, NULL);
-    send_text(stream, TEXT_EVENTS[item.kind].done, TEXT_EVENTS[item.kind].key, &item, NULL);
-    send_part(stream, "response.content_part.done", &item);
-    send_item(stream, "response.output_item.done", &item);
-}
-
-/* Sends a piece of the reply's last item, which may be the first that is heard of that item. */
-static void grow_item(const event_stream *stream, const reply_event *piece) {
-    bool is_new = stream->state->item_count < responses_count_items(stream->reply);
-    if (is_new) {
-        close_item(stream);
-        stream->state->item_count++;
-    }
-    responses_item item = latest_item(stream);
-    if (is_new) {
-        send_item(stream, "response.output_item.added", &item);
-        send_part(stream, "response.content_part.added", &item);
-    }
-    if (piece->kind != REPLY_CALL && item.kind != RESPONSES_CUSTOM_CALL)
-        send_text(stream, TEXT_EVENTS[item.kind].delta, "delta", &item, piece);
+    if (kind == RESPONSES_CUSTOM_CALL)
+        send_delta(stream, NULL);
+    send_text(stream, TEXT_EVENTS[kind].done, TEXT_EVENTS[kind].key, NULL);
+    send_part(stream, "response.content_part.done");
+    send_item(stream, "response.output_item.done");
 }
 
 void responses_write_event(void *state, const server_reply *reply, const reply_event *event,
                            server_text *out) {
-    const event_stream stream = {state, reply, out};
-    bool cut_short = responses_status_of(reply) == RESPONSES_INCOMPLETE;
+    event_stream stream = {.state = state, .reply = reply, .out = out};
+    if (event->part)
+        stream.item = responses_item_of(state, event->part);
+    bool cut_short = reply->choices->finish == REPLY_LENGTH;
     switch (event->kind) {
     case REPLY_BEGIN:
         send_response(&stream, "response.created", NULL);
         send_response(&stream, "response.in_progress", NULL);
         break;
-    case REPLY_REASONING:
-    case REPLY_CONTENT:
-    case REPLY_CALL:
-    case REPLY_ARGUMENTS: grow_item(&stream, event); break;
-    case REPLY_LOGPROB: break;
-    case REPLY_FINISH: close_item(&stream); break;
+    case REPLY_PART_BEGIN:
+        send_item(&stream, "response.output_item.added");
+        send_part(&stream, "response.content_part.added");
+        break;
+    case REPLY_PART_TEXT:
+        if (stream.item.kind != RESPONSES_CUSTOM_CALL)
+            send_delta(&stream, event);
+        break;
+    case REPLY_PART_END: close_item(&stream); break;
+    case REPLY_HEARTBEAT: /* the format has none, so an event that adds nothing stands in */
+        if (event->part && event->part->state == REPLY_GROWING)
+            send_delta(&stream, event);
+        else
+            send_response(&stream, "response.in_progress", NULL);
+        break;
+    case REPLY_FINISH: break;
     case REPLY_END:
         send_response(&stream, cut_short ? "response.incomplete" : "response.completed", NULL);
         break;

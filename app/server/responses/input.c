@@ -4,27 +4,12 @@
 #include "server/responses/tools.h"
 #include "server/transcript.h"
 
-/* Adds a string, or a list of parts that hold text. */
-static void read_content(server_transcript *transcript, server_field content) {
-    static const char *const types[] = {"input_text", "output_text", "text", "refusal", NULL};
-    if (field_is(content, json_type_string)) {
-        transcript_add_text(transcript, content);
-        return;
-    }
-    for (size_t i = 0, count = field_count(content, SIZE_MAX); i < count; i++) {
-        server_field part = field_item(content, i), type = field_required(part, "type");
-        field_choice(type, types, 0);
-        const char *key = field_equals(type, "refusal") ? "refusal" : "text";
-        transcript_add_text(transcript, field_required(part, key));
-    }
-}
-
 static void read_message(server_transcript *transcript, server_field item) {
     static const char *const names[] = {"system", "developer", "user", "assistant", NULL};
     static const transcript_role roles[] = {TRANSCRIPT_SYSTEM, TRANSCRIPT_SYSTEM, TRANSCRIPT_USER,
                                             TRANSCRIPT_ASSISTANT};
     transcript_turn_to(transcript, roles[field_choice(field_required(item, "role"), names, 0)]);
-    read_content(transcript, field_get(item, "content"));
+    transcript_add_content(transcript, field_get(item, "content"));
 }
 
 /* A summary stands in where a client kept nothing else. */
@@ -36,7 +21,6 @@ static void read_reasoning(server_transcript *transcript, server_field item) {
         transcript_add_reasoning(transcript, field_required(field_item(parts, i), "text"));
 }
 
-/* Clients send back a call that was cut short as it was. Refusing it would end their session. */
 static void read_call(server_transcript *transcript, server_field item, bool is_custom) {
     const char *id = field_string(field_required(item, "call_id"), "");
     const char *name = responses_function_name(transcript->exchange, item);
@@ -52,7 +36,7 @@ static void read_call(server_transcript *transcript, server_field item, bool is_
 
 static void read_output(server_transcript *transcript, server_field item) {
     transcript_begin_result(transcript, field_string(field_required(item, "call_id"), ""));
-    read_content(transcript, field_required(item, "output"));
+    transcript_add_content(transcript, field_required(item, "output"));
 }
 
 static void read_item(server_transcript *transcript, server_field item) {
@@ -84,8 +68,10 @@ json_object *responses_read_input(http_exchange *exchange) {
         transcript_turn_to(&transcript, TRANSCRIPT_USER);
         transcript_add_text(&transcript, input);
     } else {
-        for (size_t i = 0, count = field_count(input, SIZE_MAX); i < count; i++)
+        for (size_t i = 0, count = field_count(input, SIZE_MAX); i < count; i++) {
+            transcript.at_last = i + 1 == count;
             read_item(&transcript, field_item(input, i));
+        }
     }
     return transcript_finish(&transcript, input);
 }

@@ -2,56 +2,28 @@
 
 #include "server/arguments.h"
 
-static const char *const STATUS_NAMES[] = {"in_progress", "completed", "incomplete", "failed"};
-
-responses_status responses_status_of(const server_reply *reply) {
-    switch (reply->choices->finish) {
-    case REPLY_UNFINISHED: return RESPONSES_IN_PROGRESS;
-    case REPLY_LENGTH: return RESPONSES_INCOMPLETE;
-    default: return RESPONSES_COMPLETED;
-    }
-}
-
-size_t responses_count_items(const server_reply *reply) {
-    const reply_choice *choice = reply->choices;
-    return (choice->reasoning.length > 0) + (choice->content.length > 0) + choice->call_count;
-}
-
-responses_item responses_get_item(const responses_state *state, const server_reply *reply,
-                                  size_t index) {
-    const reply_choice *choice = reply->choices;
-    size_t count = responses_count_items(reply), first_call = count - choice->call_count;
-    responses_item item = {.index = index, .reply_id = reply->id};
-    item.status = index + 1 < count ? RESPONSES_COMPLETED : responses_status_of(reply);
-    if (index >= first_call) {
-        const reply_call *call = &choice->calls[index - first_call];
-        item.call_id = call->id;
-        item.tool = responses_find_tool(&state->tools, call->name);
-        item.kind = item.tool.is_custom ? RESPONSES_CUSTOM_CALL : RESPONSES_FUNCTION_CALL;
-        item.text = call->arguments;
-    } else if (index == 0 && choice->reasoning.length) {
-        item.kind = RESPONSES_REASONING;
-        item.text = choice->reasoning;
-    } else {
-        item.kind = RESPONSES_MESSAGE;
-        item.text = choice->content;
-    }
-    if (item.status == RESPONSES_IN_PROGRESS)
-        item.text = (server_text){0};
-    return item;
+responses_item responses_item_of(const responses_state *state, const reply_part *part) {
+    if (part->kind != REPLY_CALL)
+        return (responses_item){.kind = part->kind == REPLY_REASONING ? RESPONSES_REASONING
+                                                                      : RESPONSES_MESSAGE,
+                                .part = part};
+    responses_tool tool = responses_find_tool(&state->tools, part->name);
+    return (responses_item){tool.is_custom ? RESPONSES_CUSTOM_CALL : RESPONSES_FUNCTION_CALL, part,
+                            tool};
 }
 
 void responses_write_id(const responses_item *item, server_text *out) {
     static const char *const prefixes[] = {"rs", "msg", "fc", "ctc"};
-    text_json(out, "'%s_%s'", prefixes[item->kind], item->call_id ? item->call_id : item->reply_id);
+    text_json(out, "'%s_%s'", prefixes[item->kind], item->part->id);
 }
 
 void responses_write_text(const responses_item *item, server_text *out) {
+    const server_text *text = &item->part->text;
     if (item->kind != RESPONSES_CUSTOM_CALL) {
-        text_json(out, "%.*s", TEXT_ARGUMENTS(item->text));
+        text_json(out, "%.*s", TEXT_ARGUMENTS(*text));
         return;
     }
-    json_object *arguments = arguments_parse(item->text.data, item->text.length, out);
+    json_object *arguments = arguments_parse(text->data, text->length, out);
     json_object *input = json_object_object_get(arguments, "input");
     text_json(out, "%.*s", json_object_get_string_len(input), json_object_get_string(input));
     json_object_put(arguments);
@@ -67,7 +39,7 @@ void responses_write_part(const responses_item *item, server_text *out) {
 }
 
 static void write_call(const responses_item *item, server_text *out) {
-    text_json(out, "'call_id':'call_%s','name':%s", item->call_id, item->tool.name);
+    text_json(out, "'call_id':'call_%s','name':%s", item->part->id, item->tool.name);
     if (item->tool.namespace_name)
         text_json(out, "'namespace':%s", item->tool.namespace_name);
     text_json(out, "%s:", item->tool.is_custom ? "input" : "arguments");
@@ -77,14 +49,17 @@ static void write_call(const responses_item *item, server_text *out) {
 void responses_write_item(const responses_item *item, server_text *out) {
     static const char *const types[] = {"reasoning", "message", "function_call",
                                         "custom_tool_call"};
-    text_json(out, "{'type':%s,'status':%s,'id':", types[item->kind], STATUS_NAMES[item->status]);
+    static const char *const states[] = {[REPLY_GROWING] = "in_progress",
+                                         [REPLY_WHOLE] = "completed",
+                                         [REPLY_CUT_SHORT] = "incomplete"};
+    text_json(out, "{'type':%s,'status':%s,'id':", types[item->kind], states[item->part->state]);
     responses_write_id(item, out);
-    if (item->call_id) {
+    if (item->part->kind == REPLY_CALL) {
         write_call(item, out);
     } else {
         text_json(out, item->kind == RESPONSES_REASONING ? "'summary':[]" : "'role':'assistant'");
         text_json(out, "'content':[");
-        if (item->status != RESPONSES_IN_PROGRESS)
+        if (item->part->text.length)
             responses_write_part(item, out);
         text_json(out, "]");
     }
@@ -101,14 +76,22 @@ static void write_usage(const reply_usage *usage, server_text *out) {
               usage->reasoning_tokens, usage->prompt_tokens + usage->completion_tokens);
 }
 
+static const char *status_of(const server_reply *reply) {
+    switch (reply->choices->finish) {
+    case REPLY_UNFINISHED: return "in_progress";
+    case REPLY_LENGTH: return "incomplete";
+    default: return "completed";
+    }
+}
+
 void responses_write_response(const responses_state *state, const server_reply *reply,
                               const server_fault *fault, server_text *out) {
-    responses_status status = fault ? RESPONSES_FAILED : responses_status_of(reply);
+    const reply_choice *choice = reply->choices;
     text_json(out, "{'id':'resp_%s','object':'response','created_at':%lld,'model':%s,'status':%s",
-              reply->id, reply->created, reply->model, STATUS_NAMES[status]);
+              reply->id, reply->created, reply->model, fault ? "failed" : status_of(reply));
     text_json(out, "'output':[");
-    for (size_t i = 0; i < responses_count_items(reply); i++) {
-        responses_item item = responses_get_item(state, reply, i);
+    for (size_t i = 0; i < choice->part_count; i++) {
+        responses_item item = responses_item_of(state, &choice->parts[i]);
         responses_write_item(&item, out);
     }
     text_json(out, "]");
@@ -119,8 +102,9 @@ void responses_write_response(const responses_state *state, const server_reply *
     else
         text_json(out, "'error':null");
     text_json(out, "'incomplete_details':");
-    text_json(out, status == RESPONSES_INCOMPLETE ? "{'reason':'max_output_tokens'}" : "null");
-    if (status == RESPONSES_COMPLETED || status == RESPONSES_INCOMPLETE)
+    text_json(out,
+              choice->finish == REPLY_LENGTH && !fault ? "{'reason':'max_output_tokens'}" : "null");
+    if (choice->finish != REPLY_UNFINISHED && !fault)
         write_usage(&reply->usage, out);
     json_object_object_foreach(state->settings, key, value) {
         text_json(out, "%s:%p", key, (void *)value);

@@ -7,8 +7,8 @@
 /* The state of the reply_writer. */
 typedef struct responses_state {
     responses_tools tools;
-    json_object *settings;          /* the members that a response repeats from its request */
-    size_t item_count, event_count; /* that a stream has begun, and sent */
+    json_object *settings; /* the members that a response repeats from its request */
+    size_t event_count;    /* that a stream has sent */
 } responses_state;
 
 typedef enum responses_kind {
@@ -18,30 +18,14 @@ typedef enum responses_kind {
     RESPONSES_CUSTOM_CALL,
 } responses_kind;
 
-typedef enum responses_status {
-    RESPONSES_IN_PROGRESS,
-    RESPONSES_COMPLETED,
-    RESPONSES_INCOMPLETE,
-    RESPONSES_FAILED, /* of a response only */
-} responses_status;
-
-/* A view of one part of a reply, valid until the reply grows. */
+/* A part of a reply, as this format sees it. */
 typedef struct responses_item {
     responses_kind kind;
-    responses_status status;
-    size_t index;
-    const char *reply_id;
-    server_text text;    /* borrowed; empty while the item is in progress */
-    const char *call_id; /* NULL unless it is a call */
+    const reply_part *part;
     responses_tool tool; /* of a call */
 } responses_item;
 
-responses_status responses_status_of(const server_reply *reply);
-
-/* The items so far are the reasoning and the content, if there is any, and then the calls. */
-size_t responses_count_items(const server_reply *reply);
-responses_item responses_get_item(const responses_state *state, const server_reply *reply,
-                                  size_t index);
+responses_item responses_item_of(const responses_state *state, const reply_part *part);
 
 /* Each of these writes one JSON value. */
 void responses_write_id(const responses_item *item, server_text *out);

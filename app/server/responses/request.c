@@ -1,8 +1,6 @@
 /* The route, and the fields of its request. */
 #include "server/responses/responses.h"
 
-#include <string.h>
-
 #include "server/responses/input.h"
 #include "server/responses/output.h"
 
@@ -77,16 +75,13 @@ void responses_create(http_exchange *exchange) {
     if (!state)
         return;
 
-    chat_request request = {.messages = responses_read_input(exchange)};
+    chat_request request = {.messages = responses_read_input(exchange), .messages_field = "input"};
     state->tools = responses_read_tools(exchange, &request);
     chat_read_effort(field_get(field_get(body, "reasoning"), "effort"), &request);
     read_format(field_get(field_get(body, "text"), "format"), &request);
     request.stream = field_bool(field_get(body, "stream"), false);
     request.sampling = sampling_read(exchange);
-    request.sampling.options.max_tokens =
-        (int32_t)field_integer(field_get(body, "max_output_tokens"), 1, INT32_MAX, 0);
+    sampling_read_limit(field_get(body, "max_output_tokens"), 1, &request.sampling);
     state->settings = repeat_settings(exchange, &state->tools);
     chat_respond(exchange, &request, &writer, state);
-    if (strcmp(body.fault->field, "messages") == 0)
-        memcpy(body.fault->field, "input", sizeof "input");
 }

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/tools.h"
+
 typedef struct tool_reader {
     http_exchange *exchange;
     responses_tools result;
@@ -26,13 +28,24 @@ const char *responses_function_name(http_exchange *exchange, server_field named)
                       field_string(field_required(named, "name"), ""));
 }
 
+/* Whether the client runs it, and not OpenAI. */
+static bool is_local(server_field tool) {
+    const char *type = field_string(field_required(tool, "type"), "");
+    return strcmp(type, "function") == 0 || strcmp(type, "custom") == 0;
+}
+
+static const char *name_if_local(http_exchange *exchange, server_field reference) {
+    return is_local(reference) ? responses_function_name(exchange, reference) : NULL;
+}
+
 /* A grammar is shown to the model, but not enforced. */
-static void write_custom(server_field tool, const char *description, server_text *out) {
+static void write_custom(server_field tool, const char *name, server_text *out) {
     const char *grammar = field_string(field_get(field_get(tool, "format"), "definition"), NULL);
-    text_json(out, "'description':'%s%s%s'", description,
+    text_json(out, "{'type':'function','function':{'name':%s,'description':'%s%s%s'", name,
+              field_string(field_get(tool, "description"), ""),
               grammar ? "\n\nThe input must match this grammar:\n" : "", grammar ? grammar : "");
     text_json(out, "'parameters':{'type':'object','properties':{'input':{'type':'string'}},"
-                   "'required':['input'],'additionalProperties':false}");
+                   "'required':['input'],'additionalProperties':false}}}");
 }
 
 /* A response repeats its tools, and must then have these two members, which a request may omit. */
@@ -43,37 +56,26 @@ static void complete_function(server_field tool) {
             fault_set_memory(tool.fault);
 }
 
-static void write_function(server_field tool, const char *description, server_text *out) {
-    json_object *parameters = field_object(field_get(tool, "parameters"));
-    text_json(out, "'description':%s", description);
-    if (parameters)
-        text_json(out, "'parameters':%p", (void *)parameters);
-    else
-        text_json(out, "'parameters':{'type':'object','properties':{}}");
-    if (field_bool(field_get(tool, "strict"), false))
-        text_json(out, "'strict':true");
-    complete_function(tool);
-}
-
-/* Returns whether the tool is one that the client runs. */
+/* Returns whether the model is shown the tool. */
 static bool add_tool(tool_reader *reader, server_field tool, const char *namespace_name) {
-    const char *type = field_string(field_required(tool, "type"), "");
-    responses_tool added = {.namespace_name = namespace_name,
-                            .is_custom = strcmp(type, "custom") == 0};
-    if (!added.is_custom && strcmp(type, "function") != 0)
+    if (!is_local(tool))
         return false;
-    added.name = field_string(field_required(tool, "name"), "");
+    responses_tool added = {.name = field_string(field_required(tool, "name"), ""),
+                            .namespace_name = namespace_name,
+                            .is_custom = field_equals(field_get(tool, "type"), "custom")};
     if (reader->result.count == SAKER_MAX_TOOLS)
         field_fail(tool, "is past the limit of %d tools", SAKER_MAX_TOOLS);
     if (field_failed(tool))
         return false;
     added.function = join_names(reader->exchange, namespace_name, added.name);
     reader->result.tools[reader->result.count++] = added;
-
-    const char *description = field_string(field_get(tool, "description"), "");
-    text_json(&reader->functions, "{'type':'function','function':{'name':%s", added.function);
-    (added.is_custom ? write_custom : write_function)(tool, description, &reader->functions);
-    text_json(&reader->functions, "}}");
+    if (added.is_custom) {
+        write_custom(tool, added.function, &reader->functions);
+    } else {
+        tools_write_function(tool, added.function, field_get(tool, "parameters"),
+                             &reader->functions);
+        complete_function(tool);
+    }
     return true;
 }
 
@@ -86,21 +88,6 @@ static bool add_namespace(tool_reader *reader, server_field group) {
     for (size_t i = 0, count = field_count(tools, SAKER_MAX_TOOLS); i < count; i++)
         added |= add_tool(reader, field_item(tools, i), text);
     return added;
-}
-
-static void read_choice(http_exchange *exchange, server_field choice, chat_request *request) {
-    static const char *const modes[] = {[CHAT_TOOLS_AUTO] = "auto",
-                                        [CHAT_TOOLS_NONE] = "none",
-                                        [CHAT_TOOLS_REQUIRED] = "required",
-                                        NULL};
-    static const char *const types[] = {"function", "custom", NULL};
-    if (!field_is(choice, json_type_object)) {
-        request->tool_choice = field_choice(choice, modes, CHAT_TOOLS_AUTO);
-        return;
-    }
-    field_choice(field_required(choice, "type"), types, 0);
-    request->tool_choice = CHAT_TOOLS_NAMED;
-    request->tool_name = responses_function_name(exchange, choice);
 }
 
 responses_tools responses_read_tools(http_exchange *exchange, chat_request *request) {
@@ -120,8 +107,7 @@ responses_tools responses_read_tools(http_exchange *exchange, chat_request *requ
     text_json(&reader.functions, "]");
     reader.result.offered = http_parse(exchange, &offered);
     request->tools = http_parse(exchange, &reader.functions);
-    request->single_call = !field_bool(field_get(body, "parallel_tool_calls"), true);
-    read_choice(exchange, field_get(body, "tool_choice"), request);
+    tools_read_choice(exchange, name_if_local, request);
     return reader.result;
 }
 
