@@ -16,6 +16,8 @@ PRESET ?= test
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
+# The sanitizers have nothing to find in the web page's scripts.
+SKIPPED := $(if $(filter sanitize,$(PRESET)),--ignore-glob='*/test_page*')
 VENV := build/venv
 PACKAGES := tools/install-packages.sh
 DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
@@ -50,7 +52,7 @@ test:
 	cmake --preset $(PRESET) --log-level=warning $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(PYTEST_FLAGS)
+	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(SKIPPED) $(PYTEST_FLAGS)
 
 test-threads:
 	@$(PACKAGES) build test

@@ -11,6 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from serving import Server
 from tiny import make_tiny_model
 
+BROWSERS = ["chromium", "chromium-browser", "google-chrome"]
+
 # Playwright's routes answer all at once, so replies that come in pieces need their own fetch.
 SCRIPTED_FETCH = """() => {
     const realFetch = window.fetch;
@@ -29,7 +31,7 @@ SCRIPTED_FETCH = """() => {
 
 @pytest.fixture(scope="module")
 def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if not path:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
@@ -144,7 +146,7 @@ class ChatPage:
                     stream.enqueue(bytes.slice(i, i + step));
                 if (close) stream.close();
             }""",
-            [": heartbeat\n\n" + as_events(*values), close],
+            [": a comment\n\n" + as_events(chunk(), *values), close],
         )
 
     def exchange(self, question, content):

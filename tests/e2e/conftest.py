@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
+from serving import Server
 from support import SMALL_MODEL
+from wire_support import CONTEXT, KEY, make_scripted_model
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,3 +35,24 @@ def small_model():
     """The folder of a real model."""
     patterns = ["*config.json", "tokenizer.json", "special_tokens_map.json", "model.safetensors"]
     return Path(snapshot_download(SMALL_MODEL, allow_patterns=patterns))
+
+
+@pytest.fixture(scope="session")
+def scripted_model(data, tmp_path_factory):
+    return make_scripted_model(tmp_path_factory.mktemp("scripted") / "model", data)
+
+
+@pytest.fixture(scope="session")
+def scripted(scripted_model):
+    """A server whose replies `wire_support.script` dictates."""
+    with Server(scripted_model) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_with_tools(small_model, data):
+    """A server of the real model, whose own template has no tools. It wants KEY."""
+    template = data / "chat-templates" / "Qwen-Qwen2.5-7B-Instruct.jinja"
+    flags = "--template", template, "--api-key", KEY, "--max-context", CONTEXT, "--threads", 2
+    with Server(small_model, *flags) as server:
+        yield server

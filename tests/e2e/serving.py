@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -44,8 +45,8 @@ class Response:
         events = []
         for block in self.text[:-2].split("\n\n"):
             fields = dict(line.split(": ", 1) for line in block.split("\n"))
-            if data := fields.get("data"):
-                events.append((fields.get("event"), data if data == "[DONE]" else json.loads(data)))
+            data = fields["data"]
+            events.append((fields.get("event"), data if data == "[DONE]" else json.loads(data)))
         return events
 
 
@@ -86,16 +87,17 @@ class Server:
     def connect(self):
         return socket.create_connection(self.address, PATIENCE)
 
-    def request(self, method, path, body=None, headers=None):
-        """Sends `body` as it is if it is bytes, else as JSON."""
+    @contextmanager
+    def begin(self, method, path, body=None, headers=None):
+        """Gives the response once its headers are there. A `body` of bytes is sent as it is."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        connection = http.client.HTTPConnection(*self.address, timeout=PATIENCE)
-        try:
+        with closing(http.client.HTTPConnection(*self.address, timeout=PATIENCE)) as connection:
             connection.request(method, path, data, headers or {})
-            response = connection.getresponse()
+            yield connection.getresponse()
+
+    def request(self, *arguments):
+        with self.begin(*arguments) as response:
             return Response(response.status, response.headers, response.read().decode())
-        finally:
-            connection.close()
 
     def get(self, path, headers=None):
         return self.request("GET", path, None, headers)

@@ -17,8 +17,6 @@ from wire_support import (
     spoiled,
 )
 
-pytest_plugins = ["wire_support"]
-
 TOOL = {"name": "weather", "description": "Today's", "input_schema": PARAMETERS}
 ASKED = [{"role": "user", "content": QUESTION}]
 PLAIN = {"model": "any", "max_tokens": 8, "messages": ASKED}
@@ -150,6 +148,14 @@ def test_thinking_is_off_unless_asked_for(scripted):
     assert count(thinking={"type": "enabled", "budget_tokens": 1024}) == count(**THINKING)
 
 
+def test_blocks_are_the_same_wherever_a_reply_is_cut(scripted):
+    request = {"tools": [TOOL], "extra_body": script("thought", "text", "call", "half a name")}
+    for most in range(1, 5):
+        message = create_both_ways(scripted, max_tokens=most, **request, **THINKING)
+        types = [block.type for block in message.content]
+        assert types == ["thinking", "text", "tool_use", "text"][:most]
+
+
 def test_replies_that_are_cut_short(scripted):
     body = PLAIN | script("half a call") | {"tools": [TOOL], "max_tokens": 1}
     cut = scripted.post("/v1/messages", body).json
@@ -158,6 +164,20 @@ def test_replies_that_are_cut_short(scripted):
     long = {"messages": [{"role": "user", "content": "a" * (CONTEXT - 80)}], "ignore_eos": True}
     full = scripted.post("/v1/messages", PLAIN | long | {"max_tokens": 32000}).json
     assert full["stop_reason"] == "model_context_window_exceeded"
+
+
+def test_no_tokens_only_fill_the_cache(scripted):
+    asked = {"messages": [{"role": "user", "content": "To be asked later."}]}
+    message = connect(scripted).messages.create(**PLAIN | asked | {"max_tokens": 0})
+    assert (message.content, message.stop_reason) == ([], "max_tokens")
+    assert connect(scripted).messages.create(**PLAIN | asked).usage.input_tokens == 1
+
+
+def test_a_vast_number_in_a_call_keeps_its_digits(scripted):
+    tools = [{"name": "count", "input_schema": {"type": "object"}}]
+    reply = scripted.post("/v1/messages", PLAIN | script("vast call") | {"tools": tools})
+    [call] = reply.json["content"]
+    assert call["input"] == {"n": 1 - 10**19}
 
 
 def claude_code_request():
@@ -237,7 +257,7 @@ REFUSED = {
     "messages[0].content must be": {"messages": [{"role": "user", "content": 1}]},
     'messages[0].content[1].type "image"': saying(text("Hi"), IMAGE),
     "messages[0].content[0].content[0].type": saying(
-        {"type": "tool_result", "tool_use_id": "a", "content": [IMAGE]}
+        {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "browser_state"}]}
     ),
     'messages[0].content[0].type "tool_use"': saying({"type": "tool_use"}),
     "messages[0].content[0].input": saying(

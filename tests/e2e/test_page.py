@@ -6,26 +6,10 @@ from itertools import product
 from browser import chunk
 from playwright.sync_api import expect
 from serving import Server
-from support import ROOT
 
 pytest_plugins = ["browser"]
 
 STEADY = {"Temperature": 0, "Token limit": 12}
-
-
-def test_files_are_served_under_a_strict_policy(page_server):
-    web = ROOT / "app" / "web"
-    index = page_server.get("/", {"Accept": "text/html,*/*"})
-    assert index.text == (web / "index.html").read_text()
-    policy = index.headers["Content-Security-Policy"]
-    assert "default-src 'none'" in policy
-    assert set(re.findall("'(.*?)'", policy)) == {"none", "self", "script"}
-    assert "Accept" in index.headers.get_all("Vary")
-    assert page_server.get("/", {"Accept": "*/*"}).json["service"] == "saker"
-    for path in web.rglob("*.*"):
-        assert page_server.get(f"/web/{path.relative_to(web)}").text == path.read_text()
-    for missing in ("", "chat", "../CMakeLists.txt", "index.html.js"):
-        assert page_server.get(f"/web/{missing}").status == 404
 
 
 def test_a_real_conversation_shows_the_server_s_figures_and_survives_a_reload(

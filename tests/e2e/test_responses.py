@@ -19,8 +19,6 @@ from wire_support import (
     spoiled,
 )
 
-pytest_plugins = ["wire_support"]
-
 TOOL = {"type": "function", "name": "weather", "description": "Today's", "parameters": PARAMETERS}
 GROUP = {
     "type": "namespace",
@@ -163,6 +161,25 @@ def test_a_call_that_is_cut_short_says_so_and_can_be_sent_back(scripted):
     assert scripted.post("/v1/responses", body | {"input": items}).status == 200
 
 
+@pytest.mark.parametrize("opening", [[], ["thought", "text"]])
+def test_a_second_call_that_is_cut_in_its_name_leaves_the_first_whole(scripted, opening):
+    pieces = [*opening, "call", "half a name"]
+    body = PLAIN | {"tools": [TOOL]} | script(*pieces)
+    for most in range(1, len(pieces) + 1):
+        response = create_both_ways(scripted, body | {"max_output_tokens": most})
+        assert (response["status"], len(response["output"])) == ("incomplete", most)
+    call, rest = outline(response)[-2:]
+    assert call == ("function_call", "completed", '{"city": "Paris"}')
+    assert rest[:2] == ("message", "incomplete")
+
+
+def test_repeated_settings_hold_no_line_break(scripted):
+    body = PLAIN | script() | {"metadata": {"a": "\x85\u2028"}, "stream": True}
+    reply = scripted.post("/v1/responses", body)
+    assert reply.text.splitlines() == reply.text.split("\n")[:-1]
+    assert reply.events[-1][1]["response"]["metadata"] == body["metadata"]
+
+
 def test_no_effort_turns_thinking_off(scripted):
     def count(effort):
         body = PLAIN | script() | {"reasoning": {"effort": effort}}
@@ -270,6 +287,9 @@ REFUSED = {
     "tools[0].tools[0].type": {"tools": [GROUP | {"tools": [{}]}]},
     "tool_choice": {"tool_choice": "required", "tools": [{"type": "web_search"}]},
     "tool_choice.type": {"tool_choice": {"type": "web_search"}},
+    "tool_choice.tools": {
+        "tool_choice": {"type": "allowed_tools", "mode": "required", "tools": []}
+    },
     "reasoning.effort": {"reasoning": {"effort": 1}},
     "text.format.type": {"text": {"format": {"type": "grammar"}}},
     "text.format.schema": {"text": {"format": {"type": "json_schema", "schema": {"$ref": "#/no"}}}},

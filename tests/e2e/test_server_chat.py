@@ -10,6 +10,7 @@ from completions import (
     HELLO,
     chat,
     chunks,
+    complete,
     content,
     ids,
     join,
@@ -22,6 +23,7 @@ from support import saker_json
 from tiny import TRAINED_LENGTH
 
 TOOL = {"type": "function", "function": {"name": "ping"}}
+ONLY_PING = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [TOOL]}}
 
 
 @pytest.fixture(scope="module")
@@ -191,7 +193,9 @@ def test_the_forms_of_a_message(server):
     assert content(server, messages=[{"role": "user", "content": parts}]) == content(server)
     for role in "system", "developer":
         messages = [*HELLO, {"role": role, "content": "Now"}, *HELLO]
-        assert prompt_tokens(server, messages=messages) > prompt_tokens(server, messages=HELLO * 2)
+        in_place = f"<|start|>user\nHello{END}<|start|>system\nNow{END}<|start|>user\nHello{END}"
+        complete(server, prompt=f"{in_place}<|start|>assistant\n", max_tokens=1)
+        assert chat(server, messages=messages)["timings"]["prompt_n"] == 1
     assert chat(server, messages=[*HELLO, {"role": "assistant", "content": None}, *HELLO])
 
 
@@ -301,6 +305,7 @@ def schema_format(schema):
         ({"tools": [{"type": "function", "function": {}}]}, "tools[0].function.name"),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"tool_choice": "any"}, "tool_choice"),
+        ({"tool_choice": ONLY_PING}, "tool_choice.allowed_tools.tools[0]"),
         ({"functions": [{"name": "ping"}]}, "functions"),
         ({"modalities": ["text", "audio"]}, "modalities[1]"),
         ({"web_search_options": {}}, "web_search_options"),
@@ -316,8 +321,8 @@ def test_a_wrong_field_is_named(server, fields, named):
 
 
 def test_what_the_model_cannot_take_is_refused(server):
-    image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}]
-    assert "image_url" in refusal(server.post(CHAT, {"messages": image}))["message"]
+    strange = [{"role": "user", "content": [{"type": "hologram"}]}]
+    assert "hologram" in refusal(server.post(CHAT, {"messages": strange}))["message"]
     tools = {"messages": HELLO, "tools": [TOOL]}
     assert "--template" in refusal(server.post(CHAT, tools))["message"]
 

@@ -6,8 +6,8 @@ from typing import Literal
 import openai
 import pytest
 from pydantic import BaseModel
-from serving import Server
 from tokenizers import Tokenizer
+from wire_support import CONTEXT, KEY
 
 # The client has deprecated text completions.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")
@@ -27,15 +27,10 @@ class Answer(BaseModel):
     is_certain: bool
 
 
-@pytest.fixture(scope="module")
-def client(small_model, data):
-    template = data / "chat-templates" / "Qwen-Qwen2.5-7B-Instruct.jinja"
-    flags = "--template", template, "--api-key", "secret", "--max-context", 1024
-    with (
-        Server(small_model, *flags) as server,
-        openai.OpenAI(base_url=f"{server.url}/v1", api_key="secret", max_retries=0) as connected,
-    ):
-        yield connected
+@pytest.fixture
+def client(real_with_tools):
+    with openai.OpenAI(base_url=f"{real_with_tools.url}/v1", api_key=KEY, max_retries=0) as opened:
+        yield opened
 
 
 def test_a_stream_adds_up_to_the_reply(client):
@@ -123,5 +118,5 @@ def test_errors_are_the_clients_own(client):
     with pytest.raises(openai.AuthenticationError):
         client.with_options(api_key="wrong").models.list()
     with pytest.raises(openai.BadRequestError) as raised:
-        client.completions.create(model="any", prompt="falcon " * 1024)
+        client.completions.create(model="any", prompt="falcon " * CONTEXT)
     assert raised.value.code == "context_length_exceeded"

@@ -32,6 +32,18 @@ def test_it_listens_on_loopback(server):
     assert server.address[0] == "127.0.0.1"
 
 
+def test_it_listens_on_the_loopback_of_ipv6(model):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("there is no IPv6 here")
+    with Server(model, "--host", "::1") as server:
+        assert server.url.startswith("http://[::1]:")
+        assert server.post(CHAT, SHORT, {"Origin": server.url}).status == 200
+        assert server.get("/health", {"Host": "[2001:db8::1]"}).status == 403
+        assert "anyone" not in server.log
+
+
 @pytest.mark.parametrize("host", ["localhost", "LocalHost:80", "[::1]:80", "DESK.test:8777"])
 def test_own_hosts_are_allowed(server, host):
     assert server.get("/health", {"Host": host}).status == 200
@@ -204,6 +216,9 @@ def test_the_log_has_a_line_a_request_and_no_text(model):
         assert f"prompt={reply['usage']['prompt_tokens']} cached=0 generated=24" in done
         assert refused.startswith(f"POST {CHAT} 400 ")
         assert "private" not in server.log
+        server.get("/a%0Ab")
+        wait_until(lambda: " 404 " in server.log[start:])
+        assert len(server.log[start:].splitlines()) == 3
 
 
 @pytest.mark.parametrize(

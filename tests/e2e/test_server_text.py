@@ -8,7 +8,7 @@ import pytest
 from completions import TEXT, chat, chunks, complete, ids, join, make_model, refusal, script
 from openai_description import validate
 from serving import Server
-from support import FIXTURES
+from support import FIXTURES, ROOT
 from tiny import TRAINED_LENGTH, VOCABULARY, encode
 
 
@@ -109,6 +109,21 @@ def test_status_routes(server):
     assert server.request("HEAD", "/health").status == 200
     root = server.get("/").json
     assert (root["service"], root["status"], root["model"]) == ("saker", "live", "tiny")
+
+
+def test_the_page_is_served_under_a_strict_policy(server):
+    web = ROOT / "app" / "web"
+    index = server.get("/", {"Accept": "text/html,*/*"})
+    assert index.text == (web / "index.html").read_text()
+    policy = index.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy
+    assert set(re.findall("'(.*?)'", policy)) == {"none", "self", "script"}
+    assert "Accept" in index.headers.get_all("Vary")
+    assert server.get("/", {"Accept": "*/*"}).json["service"] == "saker"
+    for path in web.rglob("*.*"):
+        assert server.get(f"/web/{path.relative_to(web)}").text == path.read_text()
+    for missing in ("", "chat", "../CMakeLists.txt", "index.html.js"):
+        assert server.get(f"/web/{missing}").status == 404
 
 
 def test_models(server, data):

@@ -1,5 +1,7 @@
 """Many clients at once, clients that leave, the cache and stopping. Also run under TSan."""
 
+import http.client
+import json
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -129,9 +131,7 @@ def test_more_choices_than_the_queue_holds_are_not_worth_a_retry(narrow):
 def test_a_long_prefill_has_heartbeats_stalls_nobody_and_stays_cached(model):
     with Server(model, *VAST, "--timeout", 1) as server:
         with pending(server, {"prompt": LONG_PROMPT, "stream": True}, TEXT) as connection:
-            received = read_until(connection, b": waiting\n\n")
-            assert received.startswith(b"HTTP/1.1 200")
-            assert b"data:" not in received + read_until(connection, b": waiting\n\n")
+            assert read_until(connection, b'"text":""').startswith(b"HTTP/1.1 200")
             wait_until(lambda: server.metric("saker_computed_tokens_total") >= 300)
             assert content(server, ignore_eos=True)
             assert server.metric("saker_replies_running") == 1
@@ -153,35 +153,30 @@ def test_a_client_that_reads_nothing_stalls_nobody_and_is_cut_off(model):
 
 
 def take_turn(server, messages, text):
-    """Checks that all of the last turn's prompt was reused."""
+    """Gives the prompt's length, after checking that only the new turn was prefilled."""
     before = server.metric("saker_computed_tokens_total")
-    earlier = messages[-1].pop("prompt_tokens") if messages else 0
-    messages.append(user(text))
     bias = {str(token): -100 for token in (0, 1, 2, *range(93, 101))}  # one token a character
-    reply = chat(server, messages=messages, logit_bias=bias, max_tokens=8)
-    usage, message = reply["usage"], reply["choices"][0]["message"]
-    assert cached(reply) >= earlier
-    computed = server.metric("saker_computed_tokens_total") - before
-    assert computed == usage["prompt_tokens"] - cached(reply) + 7
-    messages.append(message | {"prompt_tokens": usage["prompt_tokens"]})
-    return reply
+    reply = chat(server, messages=[*messages, user(text)], logit_bias=bias, max_tokens=8)
+    length = reply["usage"]["prompt_tokens"]
+    if messages:
+        # The last reply's last token never went through the model. Each $ is a control token.
+        assert length - cached(reply) <= 1 + len(f"$$user\n{text}$$assistant\n")
+    assert server.metric("saker_computed_tokens_total") - before == length - cached(reply) + 7
+    messages += [user(text), reply["choices"][0]["message"]]
+    return length
 
 
-def test_a_turn_costs_only_its_new_tokens_also_after_a_restart(model, tmp_path):
+def test_the_tenth_turn_costs_only_its_new_tokens_also_after_a_restart(model, tmp_path):
     flags = "--state-dir", tmp_path / "state", "--max-context", 4096
     messages = []
     with Server(model, *flags) as server:
-        for turn in range(4):
-            take_turn(server, messages, f"Turn {turn}. " * 12)
+        for turn in range(9):
+            take_turn(server, messages, f"Turn {turn}. " * 40)
             chat(server, messages=[user(f"A title for turn {turn}")])
+        assert take_turn(server, messages.copy(), "Before") > 3000
     with Server(model, *flags) as server:
-        restored = take_turn(server, messages, "And now?")
-        assert server.metric("saker_restored_tokens_total") >= cached(restored) > 400
-    with Server(model, "--max-context", 4096) as server:
-        assert take_turn(server, [], "Anything")
-        del messages[-2:]
-        messages[-1]["prompt_tokens"] = 0
-        assert take_turn(server, messages, "And now?")["choices"] == restored["choices"]
+        take_turn(server, messages, "After")
+        assert server.metric("saker_restored_tokens_total") > 3000
 
 
 def test_the_cache_keeps_to_its_budget(model):
@@ -212,12 +207,15 @@ def test_sigterm_lets_replies_finish_and_refuses_new_ones(model):
 
 
 def test_replies_that_outlast_the_drain_are_told_so(model):
-    with Server(model, *VAST, "--timeout", 1) as server, ThreadPoolExecutor(2) as pool:
-        whole, stream = (
-            pool.submit(server.post, CHAT, ENDLESS | {"stream": stream}) for stream in (False, True)
-        )
-        wait_for(server, running=2)
-        server.process.send_signal(signal.SIGINT)
-        assert refusal(whole.result(), 503)["code"] == "stopping"
+    """It is too late for a status, so that of a reply which is not streamed must not be trusted."""
+    with Server(model, *VAST, "--timeout", 0.6) as server, ThreadPoolExecutor(1) as pool:
+        stream = pool.submit(server.post, CHAT, ENDLESS | {"stream": True})
+        with server.begin("POST", CHAT, ENDLESS) as whole:
+            wait_for(server, running=2)
+            server.process.send_signal(signal.SIGINT)
+            with pytest.raises(http.client.IncompleteRead) as broken:
+                whole.read()
+        assert json.loads(broken.value.partial)["error"]["code"] == "stopping"
         assert stream.result().events[-1][1]["error"]["code"] == "stopping"
         server.process.wait()
+        assert server.log.count(f"{CHAT} 503") == 2

@@ -1,14 +1,9 @@
-"""A plugin: servers and checks that the tests of the Messages and Responses formats share.
-
-PYTEST_DONT_REWRITE, since tests import it before pytest does.
-"""
+"""What the tests of the three wire formats share."""
 
 import json
 from typing import Literal
 
-import pytest
 from pydantic import BaseModel
-from serving import Server
 from tiny import CHARACTERS, CONTROL_TOKENS, make_tiny_model
 
 KEY = "open-sesame"
@@ -34,6 +29,8 @@ PIECES = {
     "grouped call": spell_call("maps__find"),
     "custom call": spell_call("patch", input='a\n"b'),
     "half a call": '<tool_call>\n{"name": "weather", "arguments": {"city": "Ro',
+    "half a name": '\n<tool_call>\n{"name": "wea',
+    "vast call": spell_call("count", n=1 - 10**19),
 }
 
 # A turn of an agent as OpenAI's chat takes it. Each format's tests say the same in its own terms.
@@ -101,27 +98,11 @@ def spoiled(value):
                 yield copy
 
 
-@pytest.fixture(scope="module")
-def scripted_model(data, tmp_path_factory):
+def make_scripted_model(folder, data):
     """A tiny model with Qwen3's template, and so with reasoning and tools."""
     template = (data / "chat-templates" / "Qwen-Qwen3-0.6B.jinja").read_text()
-    characters = [character for character in CHARACTERS if character not in "\t\r~^`$"]
-    folder = tmp_path_factory.mktemp("scripted") / "model"
+    characters = [character for character in CHARACTERS if character not in "\t\r~^`$@%"]
     make_tiny_model(folder, [*PIECES.values(), *characters], template)
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": CONTEXT}))
     return folder
-
-
-@pytest.fixture(scope="module")
-def scripted(scripted_model):
-    with Server(scripted_model) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def real_with_tools(small_model, data):
-    """SmolLM2's own template has no tools. This server wants KEY."""
-    template = data / "chat-templates" / "Qwen-Qwen2.5-7B-Instruct.jinja"
-    with Server(small_model, "--template", template, "--api-key", KEY) as server:
-        yield server
