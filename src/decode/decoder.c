@@ -12,6 +12,10 @@
 #include "decode/repeats.h"
 #include "decode/sampler.h"
 
+/* After this many choices from one row's logits the row is asked for again, so that a search holds
+ * up neither the other replies of a step nor a cancellation. */
+enum { CHOICES_A_STEP = 64 };
+
 struct sk_decoder {
     saker_generate_options options; /* without its arrays, which are the caller's */
     int32_t vocabulary;
@@ -84,7 +88,7 @@ static saker_status take_back_phrase(sk_decoder *decoder, saker_error *error) {
 static saker_status leave_dead_end(sk_decoder *decoder, saker_error *error) {
     if (!decoder->bans)
         return sk_fail(error, SAKER_ERROR_FORMAT,
-                       "no token can be chosen: every logit is NaN or minus infinity");
+                       "no token can be chosen: each is forbidden, or its logit is NaN");
     size_t position;
     SK_TRY(sk_bans_back_out(decoder->bans, &position, error));
     rewind_to(decoder, position);
@@ -103,7 +107,8 @@ static bool allows_end(const sk_decoder *decoder, const float *logits) {
     return false;
 }
 
-/* A retry gets a new random number: the old one is known to have led to a banned phrase. */
+/* After a rewind all numbers are new, since the old ones are known to lead to a banned phrase. The
+ * count of rewinds follows from the tokens chosen alone, never from which rows ran. */
 static uint64_t draw_number(const sk_decoder *decoder) {
     uint64_t retries = decoder->bans ? sk_bans_retries(decoder->bans) : 0;
     return retries << 32 | reply_count(decoder);
@@ -127,7 +132,8 @@ static saker_token choose(sk_decoder *decoder, const float *logits) {
 
 /* Chooses again from the same logits for as long as bans lead back to this position. */
 static saker_status choose_and_append(sk_decoder *decoder, float *logits, saker_error *error) {
-    for (size_t position = reply_count(decoder); reply_count(decoder) == position;) {
+    size_t position = reply_count(decoder);
+    for (int tries = 0; tries < CHOICES_A_STEP && reply_count(decoder) == position; tries++) {
         if (decoder->bans)
             sk_bans_apply(decoder->bans, logits);
         saker_token token = choose(decoder, logits);

@@ -77,7 +77,7 @@ static void a_search_without_hope_ends(void **state) {
     saker_generation reply;
     saker_generate_options options = {BANNED("aaa", "aab", "abb", "baa", "bbb", "ababa", "babab")};
     assert_fails(toy_generate(&script, options, &reply), SAKER_ERROR_ARGUMENT, "banned phrases");
-    assert_in_range(script.choices, 2, 10000);
+    assert_in_range(script.choices, 2, 300);
 }
 
 static void tokens_that_hold_a_phrase_cost_no_step(void **state) {
@@ -120,6 +120,24 @@ static void a_retry_samples_the_remaining_tokens_evenly(void **state) {
     }
     for (int letter = 1; letter < LETTERS; letter++)
         assert_in_range(counts[letter], REPLIES * TOKENS / 3 - 75, REPLIES * TOKENS / 3 + 75);
+}
+
+/* With its old random numbers, the token after the one blamed would be "b" more often. */
+static void the_tokens_after_a_rewind_are_drawn_anew(void **state) {
+    (void)state;
+    enum { REPLIES = 600 };
+    int repeats = 0;
+    for (uint64_t seed = 0; seed < REPLIES; seed++) {
+        toy_script script = {.wishes = STRINGS(""), .pieces = STRINGS("a", "b")};
+        saker_generate_options options = {BANNED("ab"), .temperature = 1, .seed = seed,
+                                          .max_tokens = 2};
+        saker_generation reply;
+        assert_ok(toy_generate(&script, options, &reply));
+        repeats += strcmp(reply.text, "bb") == 0;
+        saker_generation_clear(&reply);
+    }
+    /* A quarter at once, and half of the quarter that began as "ab". Old numbers would give 1/2. */
+    assert_in_range(repeats, REPLIES * 3 / 8 - 36, REPLIES * 3 / 8 + 36);
 }
 
 typedef struct trial {
@@ -254,6 +272,7 @@ int main(void) {
         cmocka_unit_test(tokens_that_hold_a_phrase_cost_no_step),
         cmocka_unit_test(cancelling_writes_no_banned_replacement_character),
         cmocka_unit_test(a_retry_samples_the_remaining_tokens_evenly),
+        cmocka_unit_test(the_tokens_after_a_rewind_are_drawn_anew),
         cmocka_unit_test(random_replies_hold_no_phrase_and_differ_for_no_other_reason),
         cmocka_unit_test(rewinds_compute_nothing_again_in_a_rotating_window),
         cmocka_unit_test(repeated_n_grams_are_avoided_while_anything_else_is_allowed),

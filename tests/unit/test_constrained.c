@@ -94,6 +94,17 @@ static void a_ban_finds_the_choice_that_led_to_the_phrase(void **state) {
     check_banned_choice("{\"enum\": [\"xq\", \"xz\", \"yq\"]}", "q", "\"|y|q", "\"xz\"");
 }
 
+/* This model would rather write any white space than give up the comma. */
+static void white_space_does_not_hide_the_way_round_a_phrase(void **state) {
+    (void)state;
+    saker_generate_options options =
+        under("{\"type\": \"object\", \"required\": [\"n\"], \"additionalProperties\": false,"
+              " \"properties\": {\"n\": {\"enum\": [0, 1]}, \"deep\": {}}}",
+              (saker_generate_options){BANNED("deep")});
+    toy_script script = {.wishes = STRINGS("{|\"|n|\"|:|0|,|\n|  |\"", "{|\"|n|\"|:|0|}")};
+    check_toy_text(script, options, "{\"n\":0}");
+}
+
 static void a_grammar_that_needs_a_banned_phrase_fails(void **state) {
     (void)state;
     const char *record =
@@ -108,8 +119,10 @@ static void a_grammar_that_needs_a_banned_phrase_fails(void **state) {
         saker_generate_options options =
             under(schemas[i], (saker_generate_options){BANNED("deep")});
         saker_generation reply;
-        assert_fails(toy_generate(&(toy_script){0}, options, &reply), SAKER_ERROR_ARGUMENT,
+        toy_script script = {0};
+        assert_fails(toy_generate(&script, options, &reply), SAKER_ERROR_ARGUMENT,
                      "banned phrases");
+        assert_in_range(script.choices, 0, 100);
     }
 }
 
@@ -203,6 +216,7 @@ int main(void) {
         cmocka_unit_test(a_forced_run_is_cut_at_any_token),
         cmocka_unit_test(a_banned_token_is_not_forced),
         cmocka_unit_test(a_ban_finds_the_choice_that_led_to_the_phrase),
+        cmocka_unit_test(white_space_does_not_hide_the_way_round_a_phrase),
         cmocka_unit_test(a_grammar_that_needs_a_banned_phrase_fails),
         cmocka_unit_test(a_reply_that_bans_keep_from_ending_fails),
         cmocka_unit_test(no_repeat_yields_to_the_grammar),

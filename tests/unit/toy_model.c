@@ -21,6 +21,7 @@ static const char *const pieces[] = {
     "We", " del", "ve", " DEL", "VE", " delve", " dig", " in", "very", " bad", " good",
     "\"", "{", "}", "[", "]", ":", ",", "0", "1", "\":", "\",",
     "\xf0\x9f", "\xa6", "\x99", "\x9a", "a\xf0", "\x9f", "\xc3", "ß", "SS", "Σ", "ς",
+    "\n", "  ",
 };
 // clang-format on
 
