@@ -64,14 +64,27 @@ static saker_status parse(const cli_text *text, json_object **document, saker_er
     return cli_fail(error, SAKER_ERROR_FORMAT, "its JSON breaks at byte %zu", end);
 }
 
+/* Saving writes four members, and must lose no other. */
+static saker_status check_members(json_object *document, saker_error *error) {
+    const char *content = member(document, "messages", json_type_array) ? "messages" : "text";
+    json_object_object_foreach(document, key, value) {
+        (void)value;
+        if (strcmp(key, "format") != 0 && strcmp(key, "version") != 0 &&
+            strcmp(key, "checksum") != 0 && strcmp(key, content) != 0)
+            return cli_fail(error, SAKER_ERROR_FORMAT, "its \"%s\" would be lost", key);
+    }
+    return SAKER_OK;
+}
+
 static saker_status find_content(json_object *document, json_object **content, saker_error *error) {
     json_object *version = member(document, "version", json_type_int);
     if (!says(document, "format", FORMAT) || !version)
         return cli_fail(error, SAKER_ERROR_FORMAT,
                         "it lacks the \"format\" and \"version\" of one");
-    if (json_object_get_int64(version) != VERSION)
-        return cli_fail(error, SAKER_ERROR_UNSUPPORTED, "its version is %" PRId64 ", not %d",
-                        json_object_get_int64(version), VERSION);
+    int64_t number = json_object_get_int64(version);
+    if (number < 1 || number > VERSION)
+        return cli_fail(error, SAKER_ERROR_UNSUPPORTED,
+                        "its version is %" PRId64 ", and the latest known is %d", number, VERSION);
     *content = member(document, "text", json_type_string);
     if (*content)
         return SAKER_OK;
@@ -94,6 +107,8 @@ static saker_status decode(const char *path, const cli_text *text, json_object *
     saker_status status = parse(text, &document, error);
     if (status == SAKER_OK)
         status = find_content(document, &found, error);
+    if (status == SAKER_OK)
+        status = check_members(document, error);
     if (status == SAKER_OK) {
         *content = json_object_get(found);
         if (!says(document, "checksum", checksum_of(found).text))

@@ -27,7 +27,8 @@ typedef struct saker_scheduler_options {
 
     /* Where cached prefixes are also saved, so that they outlive the process. NULL: nowhere. */
     const char *state_folder;
-    uint64_t disk_bytes; /* for this model's files there; 0: 16 GiB */
+    /* For the files there. Other models' go first, unless a process is using them. 0: 16 GiB. */
+    uint64_t disk_bytes;
 
     /* Tells of saved state that is damaged, another model's, or cannot be written. It is called
      * during saker_scheduler_create too, on that call's thread. */

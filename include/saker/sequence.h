@@ -59,8 +59,8 @@ SAKER_API saker_status saker_sequence_rewind(saker_sequence *sequence, size_t le
  * floor is what bounds the memory of a sequence with a window. */
 SAKER_API void saker_sequence_set_floor(saker_sequence *sequence, size_t floor);
 
-/* Keeps the sequence in `folder`, which is made if need be, in place of the one that this model
- * saved there before. Only what that one lacks is written. The first call of this or of
+/* Keeps the sequence in `folder`, which is made if need be, in place of all state that was saved
+ * there before, by any model. Only what the folder lacks is written. The first call of this or of
  * saker_sequence_load reads all of the model's weights, to know them again. */
 SAKER_API saker_status saker_sequence_save(const saker_sequence *sequence, const char *folder,
                                            saker_error *error);

@@ -205,6 +205,10 @@ static int open_unnamed(const char *folder) {
 #endif
 }
 
+void sk_file_sweep_partial(const char *folder) {
+    sk_file_sweep(folder, TEMPORARY_SUFFIX);
+}
+
 static saker_status open_temporary(sk_file_writer *writer, const char *folder, saker_error *error) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -214,7 +218,8 @@ static saker_status open_temporary(sk_file_writer *writer, const char *folder, s
                      sk_hash(0, facts, sizeof facts));
     writer->temporary_path = path.data;
     SK_TRY(sk_buffer_status(&path, error));
-    sk_file_sweep(folder, TEMPORARY_SUFFIX);
+    if (!writer->expendable)
+        sk_file_sweep_partial(folder);
     writer->descriptor = open_unnamed(folder);
     writer->unnamed = writer->descriptor >= 0;
     while (writer->descriptor < 0) /* repeats only if another's sweep came between */
@@ -223,8 +228,7 @@ static saker_status open_temporary(sk_file_writer *writer, const char *folder, s
     return SAKER_OK;
 }
 
-saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_error *error) {
-    *writer = (sk_file_writer){.descriptor = -1};
+static saker_status create(const char *path, sk_file_writer *writer, saker_error *error) {
     struct stat info;
     bool exists = stat(path, &info) == 0;
     if (exists)
@@ -239,6 +243,17 @@ saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_erro
     if (status != SAKER_OK)
         sk_file_close(writer);
     return status;
+}
+
+saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_error *error) {
+    *writer = (sk_file_writer){.descriptor = -1};
+    return create(path, writer, error);
+}
+
+saker_status sk_file_create_expendable(const char *path, sk_file_writer *writer,
+                                       saker_error *error) {
+    *writer = (sk_file_writer){.descriptor = -1, .expendable = true};
+    return create(path, writer, error);
 }
 
 static saker_status flush(sk_file_writer *writer, saker_error *error) {

@@ -38,13 +38,22 @@ typedef struct sk_file_writer {
     char *path;
     char *temporary_path; /* beside it; locked while in use, and swept away after a kill */
     bool unnamed;         /* the file gets even its temporary name only when committed */
-    bool expendable;      /* may be set: committing does not wait for the disk */
+    bool expendable;      /* committing does not wait for the disk */
     int descriptor;
     uint64_t size;     /* written so far */
     sk_buffer pending; /* the end of that, which the system does not have yet */
 } sk_file_writer;
 
 saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_error *error);
+
+/* For one of many files that can be made again. Unlike sk_file_create it does not list the folder,
+ * so call sk_file_sweep_partial there once. */
+saker_status sk_file_create_expendable(const char *path, sk_file_writer *writer,
+                                       saker_error *error);
+
+/* Removes what writers that were killed have left in `folder`. */
+void sk_file_sweep_partial(const char *folder);
+
 saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size,
                            saker_error *error);
 saker_status sk_file_commit(sk_file_writer *writer, saker_error *error);

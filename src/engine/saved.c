@@ -3,6 +3,7 @@
 #include "engine/saved.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 
@@ -150,7 +151,8 @@ saker_status sk_load_more(sk_archive *archive, const sk_record *record, size_t l
     return SAKER_OK;
 }
 
-static void keep_first_reason(void *user, const saker_error *reason) {
+static void keep_first_reason(void *user, const saker_error *reason, const char *outcome) {
+    (void)outcome;
     saker_error *first = user;
     if (first->status == SAKER_OK)
         *first = *reason;
@@ -179,6 +181,8 @@ static saker_status load_record(sk_archive *archive, const sk_record *record,
 saker_status saker_sequence_load(saker_sequence *sequence, const char *folder, saker_error *error) {
     if (sequence->length)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "only an empty sequence can be loaded");
+    if (folder && access(folder, F_OK) != 0) /* opening the archive would make it */
+        return sk_fail_file(error, folder, "open");
     saker_error reason = {0};
     sk_archive_options options = {
         .path = folder, .budget = UINT64_MAX, .on_unusable = keep_first_reason, .user = &reason};

@@ -7,15 +7,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-sk_path sk_archive_path(const sk_archive *archive, sk_state_kind kind, uint64_t serial) {
+sk_path sk_archive_path(const char *folder, sk_state_kind kind, uint64_t serial) {
     sk_path path;
-    snprintf(path.text, sizeof path.text, "%s/%016" PRIx64 ".%s", archive->folder, serial,
-             kind == SK_STATE_RECORD ? "record" : "page");
+    snprintf(path.text, sizeof path.text, "%s/%016" PRIx64 "%s", folder, serial,
+             sk_state_suffix(kind));
     return path;
 }
 
 static void remove_file(sk_archive *archive, sk_state_kind kind, sk_file_ref file) {
-    sk_path path = sk_archive_path(archive, kind, file.serial);
+    sk_path path = sk_archive_path(archive->folder, kind, file.serial);
     unlink(path.text);
     archive->used_bytes -= file.bytes;
 }
@@ -23,7 +23,7 @@ static void remove_file(sk_archive *archive, sk_state_kind kind, sk_file_ref fil
 static saker_status write_file(sk_archive *archive, sk_state_kind kind, sk_bytes payload,
                                sk_file_ref *written, saker_error *error) {
     sk_file_ref file = {++archive->last_serial, payload.size + SK_STATE_FILE_OVERHEAD, 0};
-    sk_path path = sk_archive_path(archive, kind, file.serial);
+    sk_path path = sk_archive_path(archive->folder, kind, file.serial);
     SK_TRY(
         sk_state_file_write(path.text, kind, archive->options.key, payload, &file.checksum, error));
     archive->used_bytes += file.bytes;
@@ -62,15 +62,20 @@ static void evict(sk_archive *archive, sk_leaf *leaf) {
 }
 
 void sk_archive_clear(sk_archive *archive) {
+    while (archive->neighbour_count)
+        sk_neighbours_shrink(archive, UINT64_MAX);
     while (archive->records.count)
         evict(archive, archive->records.leaves);
 }
 
 bool sk_archive_make_room(sk_archive *archive, uint64_t bytes) {
     while (archive->used_bytes + bytes > archive->options.budget) {
-        if (archive->records.count == 0)
+        if (archive->neighbour_count)
+            sk_neighbours_shrink(archive, archive->used_bytes + bytes - archive->options.budget);
+        else if (archive->records.count)
+            evict(archive, sk_prefix_victim(&archive->records));
+        else
             return false;
-        evict(archive, sk_prefix_victim(&archive->records));
     }
     return true;
 }
@@ -81,7 +86,7 @@ saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_
     sk_file_ref wanted = record->pages[page];
     if (!wanted.serial)
         return SAKER_OK;
-    sk_path path = sk_archive_path(archive, SK_STATE_PAGE, wanted.serial);
+    sk_path path = sk_archive_path(archive->folder, SK_STATE_PAGE, wanted.serial);
     saker_status status =
         sk_state_file_read(path.text, SK_STATE_PAGE, archive->options.key, file, error);
     if (status == SAKER_OK && file->checksum == wanted.checksum)
@@ -100,6 +105,8 @@ saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_
 
 saker_status sk_archive_begin(sk_archive *archive, const saker_token *tokens, size_t length,
                               saker_error *error) {
+    if (!sk_prefix_reserve(&archive->records))
+        return sk_fail_memory(error);
     archive->draft = sk_record_create(tokens, length);
     if (!archive->draft)
         return sk_fail_memory(error);
@@ -148,8 +155,9 @@ saker_status sk_archive_commit(sk_archive *archive, size_t length, saker_error *
         keeps_one ? 0 : sk_prefix_find(&archive->records, record->tokens, length).length;
     bool wanted = length > covered && sk_archive_make_room(archive, record_bytes(record));
     saker_status status = wanted ? write_record(archive, record, error) : SAKER_OK;
-    size_t most_others = keeps_one ? 0 : SK_MAX_RECORDS - 1;
-    while (record->file.serial && archive->records.count > most_others)
+    if (record->file.serial && keeps_one)
+        sk_archive_clear(archive);
+    while (record->file.serial && archive->records.count >= SK_MAX_RECORDS)
         evict(archive, sk_prefix_victim(&archive->records));
     archive->draft = NULL;
     if (record->file.serial)

@@ -14,12 +14,7 @@ enum {
     NAME_ROOM = 64, /* for the names below the user's folder */
 };
 
-typedef struct file_list {
-    sk_file_ref *items; /* [count] */
-    size_t count, capacity;
-} file_list;
-
-static bool push(file_list *list, sk_file_ref file) {
+static bool push(sk_file_list *list, sk_file_ref file) {
     if (!SK_RESERVE(list->items, list->capacity, list->count + 1))
         return false;
     list->items[list->count++] = file;
@@ -31,19 +26,18 @@ static int compare_serials(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static void sort(file_list *list) {
+static void sort(sk_file_list *list) {
     if (list->count)
         qsort(list->items, list->count, sizeof *list->items, compare_serials);
 }
 
-static bool contains(const file_list *sorted, sk_file_ref file) {
+static bool contains(const sk_file_list *sorted, sk_file_ref file) {
     return sorted->count &&
            bsearch(&file, sorted->items, sorted->count, sizeof file, compare_serials);
 }
 
-/* Lists, in order, the names that are a number of ours and then `suffix`. */
-static saker_status list_names(const char *folder, const char *suffix, file_list *names,
-                               saker_error *error) {
+saker_status sk_archive_list(const char *folder, const char *suffix, sk_file_list *names,
+                             saker_error *error) {
     DIR *listing = opendir(folder);
     if (!listing)
         return sk_fail_file(error, folder, "list the folder");
@@ -57,26 +51,9 @@ static saker_status list_names(const char *folder, const char *suffix, file_list
     return fits ? SAKER_OK : sk_fail_memory(error);
 }
 
-static void report(const sk_archive *archive, const saker_error *reason) {
+void sk_archive_report(const sk_archive *archive, const saker_error *reason, const char *outcome) {
     if (archive->options.on_unusable)
-        archive->options.on_unusable(archive->options.user, reason);
-}
-
-static saker_status report_other_models(const sk_archive *archive, const char *path,
-                                        saker_error *error) {
-    file_list keys = {0};
-    saker_status status = list_names(path, "", &keys, error);
-    for (size_t i = 0; i < keys.count; i++) {
-        saker_error reason;
-        sk_error_set(&reason, SAKER_ERROR_UNSUPPORTED,
-                     "%s/%016" PRIx64 " was saved with another model, other settings or another "
-                     "version of Saker",
-                     path, keys.items[i].serial);
-        if (keys.items[i].serial != archive->options.key)
-            report(archive, &reason);
-    }
-    free(keys.items);
-    return status;
+        archive->options.on_unusable(archive->options.user, reason, outcome);
 }
 
 static saker_status read_record(const sk_archive *archive, const char *path, sk_record **record,
@@ -93,29 +70,36 @@ static saker_status read_record(const sk_archive *archive, const char *path, sk_
     return status;
 }
 
-static void adopt_record(sk_archive *archive, uint64_t serial) {
-    sk_path path = sk_archive_path(archive, SK_STATE_RECORD, serial);
+/* Sets `*unread` if the record stays on the disk, and may be sound. */
+static saker_status adopt_record(sk_archive *archive, uint64_t serial, bool *unread,
+                                 saker_error *error) {
+    sk_path path = sk_archive_path(archive->folder, SK_STATE_RECORD, serial);
     sk_record *record = NULL;
     saker_error reason;
-    saker_status status = read_record(archive, path.text, &record, &reason);
+    saker_status status = sk_prefix_reserve(&archive->records)
+                              ? read_record(archive, path.text, &record, &reason)
+                              : SAKER_ERROR_MEMORY;
+    if (status == SAKER_ERROR_MEMORY)
+        return sk_fail_memory(error);
     if (status != SAKER_OK) {
-        report(archive, &reason);
-        if (status == SAKER_ERROR_FORMAT)
-            unlink(path.text);
-        return;
+        bool removed = status == SAKER_ERROR_FORMAT && unlink(path.text) == 0;
+        *unread |= !removed;
+        sk_archive_report(archive, &reason, removed ? "it is removed" : "it is left alone");
+        return SAKER_OK;
     }
     record->file.serial = serial;
     archive->used_bytes += record->file.bytes;
     sk_record *needless = sk_prefix_add(&archive->records, record->tokens, record->length, record);
     if (needless) { /* a kill came between writing a record and removing the one that it extends */
-        path = sk_archive_path(archive, SK_STATE_RECORD, needless->file.serial);
+        path = sk_archive_path(archive->folder, SK_STATE_RECORD, needless->file.serial);
         unlink(path.text);
         archive->used_bytes -= needless->file.bytes;
         free(needless);
     }
+    return SAKER_OK;
 }
 
-static saker_status list_named_pages(const sk_archive *archive, file_list *named,
+static saker_status list_named_pages(const sk_archive *archive, sk_file_list *named,
                                      saker_error *error) {
     for (size_t i = 0; i < archive->records.count; i++) {
         const sk_record *record = archive->records.leaves[i].value;
@@ -127,40 +111,40 @@ static saker_status list_named_pages(const sk_archive *archive, file_list *named
     return SAKER_OK;
 }
 
-/* A page that no record names was left by a kill, or belongs to a record of a later version. */
-static void remove_unless_foreign(const sk_archive *archive, uint64_t serial) {
-    sk_path path = sk_archive_path(archive, SK_STATE_PAGE, serial);
-    sk_state_file file;
-    if (sk_state_file_read(path.text, SK_STATE_PAGE, archive->options.key, &file, NULL) !=
-        SAKER_ERROR_UNSUPPORTED)
-        unlink(path.text);
-    sk_file_unmap(&file.mapping);
-}
-
-static void adopt_pages(sk_archive *archive, const file_list *present, const file_list *named) {
+static void count_pages(sk_archive *archive, const sk_file_list *named) {
     for (size_t i = 0; i < named->count; i++)
         if (i == 0 || named->items[i].serial != named->items[i - 1].serial)
             archive->used_bytes += named->items[i].bytes;
-    for (size_t i = 0; i < present->count; i++)
-        if (!contains(named, present->items[i]))
-            remove_unless_foreign(archive, present->items[i].serial);
 }
 
-static uint64_t greatest(const file_list *sorted, uint64_t other) {
+static void remove_unnamed_pages(const sk_archive *archive, const sk_file_list *present,
+                                 const sk_file_list *named) {
+    for (size_t i = 0; i < present->count; i++) {
+        if (contains(named, present->items[i]))
+            continue;
+        sk_path path = sk_archive_path(archive->folder, SK_STATE_PAGE, present->items[i].serial);
+        unlink(path.text);
+    }
+}
+
+static uint64_t greatest(const sk_file_list *sorted, uint64_t other) {
     return sorted->count ? SK_MAX(sorted->items[sorted->count - 1].serial, other) : other;
 }
 
 static saker_status adopt_files(sk_archive *archive, saker_error *error) {
-    file_list records = {0}, pages = {0}, named = {0};
-    saker_status status = list_names(archive->folder, ".record", &records, error);
+    sk_file_list records = {0}, pages = {0}, named = {0};
+    saker_status status =
+        sk_archive_list(archive->folder, sk_state_suffix(SK_STATE_RECORD), &records, error);
     if (status == SAKER_OK)
-        status = list_names(archive->folder, ".page", &pages, error);
+        status = sk_archive_list(archive->folder, sk_state_suffix(SK_STATE_PAGE), &pages, error);
+    bool unread = false;
     for (size_t i = 0; status == SAKER_OK && i < records.count; i++)
-        adopt_record(archive, records.items[i].serial);
+        status = adopt_record(archive, records.items[i].serial, &unread, error);
     if (status == SAKER_OK)
         status = list_named_pages(archive, &named, error);
-    if (status == SAKER_OK)
-        adopt_pages(archive, &pages, &named);
+    count_pages(archive, &named);
+    if (status == SAKER_OK && !unread)
+        remove_unnamed_pages(archive, &pages, &named);
     archive->last_serial = greatest(&records, greatest(&pages, greatest(&named, 0)));
     free(records.items);
     free(pages.items);
@@ -186,6 +170,9 @@ static saker_status take_folder(sk_archive *archive, const char *path, saker_err
     if (!path || !*path || strlen(path) >= PATH_MAX - NAME_ROOM)
         return sk_fail(error, SAKER_ERROR_ARGUMENT,
                        "a folder for state needs 1 to %d bytes of path", PATH_MAX - NAME_ROOM - 1);
+    archive->options.path = strdup(path);
+    if (!archive->options.path)
+        return sk_fail_memory(error);
     sk_buffer folder = {0};
     sk_buffer_printf(&folder, "%s/%016" PRIx64, path, archive->options.key);
     archive->folder = folder.data;
@@ -198,11 +185,12 @@ static saker_status take_folder(sk_archive *archive, const char *path, saker_err
         return sk_fail(error, SAKER_ERROR_IO, "%s is in use by another process with this model",
                        path);
     (void)fchmod(archive->lock, S_IRUSR | S_IWUSR);
+    sk_file_sweep_partial(archive->folder);
     return SAKER_OK;
 }
 
-saker_status sk_archive_open(const sk_archive_options *options, sk_archive **opened,
-                             saker_error *error) {
+saker_status sk_archive_open_alone(const sk_archive_options *options, sk_archive **opened,
+                                   saker_error *error) {
     *opened = NULL;
     sk_archive *archive = malloc(sizeof *archive);
     if (!archive)
@@ -213,14 +201,23 @@ saker_status sk_archive_open(const sk_archive_options *options, sk_archive **ope
     if (status == SAKER_OK)
         status = adopt_files(archive, error);
     if (status == SAKER_OK)
-        status = report_other_models(archive, options->path, error);
-    if (status != SAKER_OK) {
+        *opened = archive;
+    else
         sk_archive_close(archive);
-        return status;
+    return status;
+}
+
+saker_status sk_archive_open(const sk_archive_options *options, sk_archive **opened,
+                             saker_error *error) {
+    SK_TRY(sk_archive_open_alone(options, opened, error));
+    saker_status status = sk_neighbours_find(*opened, error);
+    if (status == SAKER_OK) {
+        sk_archive_make_room(*opened, 0);
+    } else {
+        sk_archive_close(*opened);
+        *opened = NULL;
     }
-    sk_archive_make_room(archive, 0);
-    *opened = archive;
-    return SAKER_OK;
+    return status;
 }
 
 void sk_archive_close(sk_archive *archive) {
@@ -236,6 +233,8 @@ void sk_archive_close(sk_archive *archive) {
     for (size_t i = 0; i < archive->records.count; i++)
         free(archive->records.leaves[i].value);
     free(archive->records.leaves);
+    free(archive->neighbours);
     free(archive->folder);
+    free((char *)archive->options.path);
     free(archive);
 }

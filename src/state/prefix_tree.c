@@ -57,6 +57,10 @@ void sk_prefix_touch(const sk_prefix_tree *tree, sk_match match) {
         match.leaf->last_use = tree->clock;
 }
 
+bool sk_prefix_reserve(sk_prefix_tree *tree) {
+    return SK_RESERVE(tree->leaves, tree->capacity, tree->count + 1);
+}
+
 void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t length, void *value) {
     tree->clock++;
     place at = locate(tree, tokens, length);
@@ -72,7 +76,7 @@ void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t leng
         *match.leaf = added;
         return replaced;
     }
-    if (!SK_RESERVE(tree->leaves, tree->capacity, tree->count + 1))
+    if (!sk_prefix_reserve(tree))
         return value;
     sk_leaf *leaf = &tree->leaves[at.index];
     if (at.index < tree->count)

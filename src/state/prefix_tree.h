@@ -34,6 +34,9 @@ sk_match sk_prefix_find(const sk_prefix_tree *tree, const saker_token *tokens, s
 /* Notes that a match was put to use. Borrowing a leaf's opening alone does not keep it young. */
 void sk_prefix_touch(const sk_prefix_tree *tree, sk_match match);
 
+/* Makes sure that the next list to be added needs no memory. False if there is none. */
+bool sk_prefix_reserve(sk_prefix_tree *tree);
+
 /* Adds a list. Returns the value that the tree has no use for, if any: that of the leaf which the
  * list extends, or `value` itself if a leaf covers the list, the list is empty or memory ran out.
  */

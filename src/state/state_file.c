@@ -9,6 +9,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "state files are littl
 #define MAGIC "\x89SKSTA\r\n"
 enum { VERSION = 1 };
 
+/* Every version keeps this header and the checksum, which tells a later version from damage. */
 typedef struct header {
     char magic[8];
     uint32_t version, kind;
@@ -29,14 +30,16 @@ saker_status sk_state_file_read(const char *path, sk_state_kind kind, uint64_t k
     if (file->mapping.size < SK_STATE_FILE_OVERHEAD ||
         memcmp(head->magic, MAGIC, sizeof head->magic) != 0)
         return sk_fail(error, SAKER_ERROR_FORMAT, "%s is damaged: it has no header", path);
+    sk_bytes payload = {(const char *)(head + 1), file->mapping.size - SK_STATE_FILE_OVERHEAD};
+    memcpy(&file->checksum, payload.data + payload.size, sizeof file->checksum);
+    if (file->checksum != checksum_of(head, payload))
+        return sk_fail(error, SAKER_ERROR_FORMAT, "%s is damaged: its checksum is wrong", path);
     if (head->version > VERSION)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "%s has version %u, and this Saker reads up to %d", path, head->version,
                        VERSION);
-    sk_bytes payload = {(const char *)(head + 1), file->mapping.size - SK_STATE_FILE_OVERHEAD};
-    memcpy(&file->checksum, payload.data + payload.size, sizeof file->checksum);
-    if (file->checksum != checksum_of(head, payload) || head->kind != kind)
-        return sk_fail(error, SAKER_ERROR_FORMAT, "%s is damaged: its checksum is wrong", path);
+    if (head->kind != kind)
+        return sk_fail(error, SAKER_ERROR_FORMAT, "%s is damaged: its name does not fit it", path);
     if (head->key != key)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "%s belongs to another model", path);
     file->payload = payload;
@@ -45,7 +48,6 @@ saker_status sk_state_file_read(const char *path, sk_state_kind kind, uint64_t k
 
 static saker_status fill(sk_file_writer *writer, const header *head, sk_bytes payload,
                          uint64_t checksum, saker_error *error) {
-    writer->expendable = true;
     (void)fchmod(writer->descriptor, S_IRUSR | S_IWUSR); /* some file systems keep no modes */
     SK_TRY(sk_file_write(writer, head, sizeof *head, error));
     SK_TRY(sk_file_write(writer, payload.data, payload.size, error));
@@ -59,7 +61,7 @@ saker_status sk_state_file_write(const char *path, sk_state_kind kind, uint64_t 
     memcpy(head.magic, MAGIC, sizeof head.magic);
     *checksum = checksum_of(&head, payload);
     sk_file_writer writer;
-    SK_TRY(sk_file_create(path, &writer, error));
+    SK_TRY(sk_file_create_expendable(path, &writer, error));
     saker_status status = fill(&writer, &head, payload, *checksum, error);
     sk_file_close(&writer);
     return status;

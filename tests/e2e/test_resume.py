@@ -62,7 +62,7 @@ def test_a_turn_leaves_full_pages_as_they_are(tiny, file):
 
 
 @pytest.mark.parametrize("flags", [("--bits", 8), ("--kv-bits", 8), ("--max-context", 300)])
-def test_state_of_other_settings_is_rebuilt_and_kept(tiny, file, flags):
+def test_state_of_other_settings_is_rebuilt_and_replaced(tiny, file, flags):
     chat(tiny, FIRST, "--resume", file)
     old = state_files(file)
     resumed, notes = chat(tiny, SECOND, "--resume", file, *flags)
@@ -70,7 +70,7 @@ def test_state_of_other_settings_is_rebuilt_and_kept(tiny, file, flags):
     assert "another model" in notes
     assert resumed["cached_tokens"] == 0
     assert resumed["prompt_tokens"] > len(FIRST + SECOND)
-    assert set(old) < set(state_files(file))
+    assert not any(path.parent.exists() for path in old)
     assert REBUILT not in chat(tiny, SECOND, "--resume", file, *flags)[1]
 
 
@@ -121,6 +121,8 @@ HEAD = b'{"format": "saker conversation", "version": '
         (HEAD + b'1, "messages": []}\0more', "breaks at byte"),
         (HEAD + b'1, "messages": [{"role": "user"}]}', "message 1"),
         (HEAD + b'1, "messages": [null]}', "message 1"),
+        (HEAD + b'1, "messages": [], "title": "Mine"}', '"title" would be lost'),
+        (HEAD + b'1, "messages": [], "text": "Mine"}', '"text" would be lost'),
         (HEAD + b'2, "messages": []}', "version is 2"),
     ],
 )
@@ -147,7 +149,7 @@ def test_flags_must_agree_with_the_file(tiny, file):
 
 def test_clear_empties_the_file_but_for_its_system_message(tiny, file):
     chat(tiny, FIRST, "--resume", file, "--system", "Be brief.")
-    chat(tiny, "/clear\n", "--resume", file)
+    chat(tiny, "/clear\n", "--resume", file, "--kv-bits", 8)
     assert contents(file) == ["Be brief."]
     assert state_files(file) == []
     assert REBUILT not in chat(tiny, SECOND, "--resume", file)[1]
@@ -172,3 +174,10 @@ def test_the_sample_of_version_1_opens(tiny, file):
     _, notes = chat(tiny, SECOND, "--resume", file)
     assert "edited" not in notes
     assert contents(file)[:-1] == [*saved, "two"]
+
+
+def test_the_raw_sample_of_version_1_opens(tiny, file):
+    shutil.copy(FIXTURES / "conversation-raw-v1.json", file)
+    _, notes = chat(tiny, SECOND, "--resume", file, "--raw")
+    assert "edited" not in notes
+    assert json.loads(file.read_text())["text"].startswith("Once upon a time, a falcontwo")

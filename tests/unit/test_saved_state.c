@@ -3,12 +3,15 @@
 #include "scratch_folder.h"
 
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utime.h>
 
+#include "base/hash.h"
 #include "base/number.h"
 #include "state/archive.h"
 
@@ -219,7 +222,7 @@ static test_prompt save_three_pages(void) {
 static void damaged_files_are_never_used(void **state) {
     (void)state;
     test_prompt chat = save_three_pages();
-    const size_t places[] = {0, 12, 16, 24, 33, 500};
+    const size_t places[] = {0, 9, 12, 16, 24, 33, 500};
     for (size_t i = 0; i < SK_COUNT(places); i++) {
         flip(list(RECORDS).paths[0], places[i]);
         assert_int_equal(recover(&chat), 0);
@@ -244,17 +247,93 @@ static void what_a_kill_leaves_is_tidied_and_other_files_stay(void **state) {
     assert_int_equal(chdir(folder.paths[0]), 0);
     copy(list("*.page").paths[0], "00000000000000a0.page");
     copy(list("*.record").paths[0], "00000000000000a1.record");
-    copy(list("*.record").paths[0], "00000000000000a2.record");
-    flip("00000000000000a2.record", 9); /* a later version */
+    write_text(".00000000000000a2.saker-partial", "half");
     write_text("notes.txt", "mine");
     assert_int_equal(chdir("../.."), 0);
 
     saker_scheduler *scheduler = restart(NULL, defaults);
-    assert_non_null(
-        strstr(notices.last, "has version 1025, and this Saker reads up to 1; it is left"));
-    assert_int_equal(list("state/*/00000000000000a*").count, 1);
+    assert_int_equal(notices.count, 0);
+    assert_int_equal(list("state/*/00000000000000a*").count + list("state/*/.0*").count, 0);
     assert_int_equal(list("state/*/notes.txt").count, 1);
     assert_int_equal(take_turn(scheduler, &chat, 1), 149);
+    saker_scheduler_free(scheduler);
+}
+
+static void set_version(const char *path, uint32_t version) {
+    enum { VERSION_OFFSET = 8, HEADER_SIZE = 24 };
+    sk_buffer file = read_bytes(path);
+    memcpy(file.data + VERSION_OFFSET, &version, sizeof version);
+    uint64_t checksum = sk_checksum(sk_hash(0, file.data, HEADER_SIZE), file.data + HEADER_SIZE,
+                                    file.size - SK_STATE_FILE_OVERHEAD);
+    memcpy(file.data + file.size - sizeof checksum, &checksum, sizeof checksum);
+    write_bytes(path, file.data, file.size);
+    sk_buffer_free(&file);
+}
+
+static void a_later_version_keeps_its_record_and_its_pages(void **state) {
+    (void)state;
+    test_prompt chat = save_three_pages(), other = noise(1, 10);
+    listing records = list(RECORDS);
+    set_version(records.paths[0], 2);
+    saker_scheduler *scheduler = restart(NULL, defaults);
+    assert_non_null(strstr(notices.last, "version 2, and this Saker reads up to 1; it is left"));
+    take_turn(scheduler, &other, 1);
+    saker_scheduler_drain(scheduler);
+    set_version(records.paths[0], 1);
+    scheduler = restart(scheduler, defaults);
+    assert_int_equal(take_turn(scheduler, &chat, 1), 149);
+    saker_scheduler_free(scheduler);
+}
+
+/* Saves records of one page each under another key, as if they were written at `time`. */
+static sk_archive *open_neighbour(uint64_t key, int32_t records, time_t time) {
+    sk_archive_options options = {.path = "state", .key = key, .budget = UINT64_MAX};
+    sk_archive *archive;
+    assert_ok(sk_archive_open(&options, &archive, &test_error));
+    sk_buffer page = {0};
+    memset(sk_buffer_extend(&page, bytes_of_pages(1)), 0, bytes_of_pages(1));
+    for (saker_token token = 0; token < records; token++) {
+        assert_ok(sk_archive_begin(archive, &token, 1, &test_error));
+        assert_ok(sk_archive_put(archive, 0, (sk_bytes){page.data, page.size}, &test_error));
+        assert_ok(sk_archive_commit(archive, 1, &test_error));
+    }
+    sk_buffer_free(&page);
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "state/%016" PRIx64 "/0*", key);
+    listing files = list(pattern);
+    for (size_t i = 0; i < files.count; i++)
+        assert_int_equal(utime(files.paths[i], &(struct utimbuf){time, time}), 0);
+    return archive;
+}
+
+static void other_models_give_way_first_unless_they_are_in_use(void **state) {
+    (void)state;
+    sk_archive_close(open_neighbour(1, 3, 3000));
+    sk_archive_close(open_neighbour(2, 2, 2000));
+    assert_ok(sk_file_make_folders("state/0000000000000009", &test_error)); /* not Saker's */
+    saker_scheduler_options options = {.disk_bytes = bytes_of_pages(7) - 1};
+    saker_scheduler *scheduler = restart(NULL, options);
+    assert_int_equal(notices.count, 2);
+    test_prompt first = noise(0, 100), second = noise(1, 100), third = noise(2, 100);
+    take_turn(scheduler, &first, 1);
+    check_disk_used(scheduler);
+    assert_int_equal(list("state/0000000000000001/*.page").count, 3);
+    assert_int_equal(list("state/0000000000000002/*.page").count, 1);
+    take_turn(scheduler, &second, 1);
+    check_disk_used(scheduler);
+    assert_int_equal(list("state/0000000000000001/*.page").count, 2);
+    assert_int_equal(list("state/0000000000000002").count, 0);
+
+    sk_archive *in_use = open_neighbour(1, 0, 3000);
+    take_turn(scheduler, &third, 1);
+    saker_scheduler_drain(scheduler);
+    assert_int_equal(list(PAGES).count, 2 + 6);
+    sk_archive_close(in_use);
+
+    scheduler = restart(scheduler, options);
+    check_disk_used(scheduler);
+    assert_int_equal(list("state/000000000000000?").count, 1);
+    assert_int_equal(take_turn(scheduler, &first, 1), 100);
     saker_scheduler_free(scheduler);
 }
 
@@ -321,6 +400,8 @@ static void a_window_keeps_only_its_pages_on_disk(void **state) {
     assert_ok(saker_sequence_save(sequence, "state", &test_error));
     assert_int_equal(list("state/*").count, 0);
     assert_fails(saker_sequence_load(sequence, "state", &test_error), SAKER_ERROR_IO, "no saved");
+    assert_fails(saker_sequence_load(sequence, "absent", &test_error), SAKER_ERROR_IO, "absent");
+    assert_int_equal(list("absent").count, 0);
     saker_sequence_free(sequence);
 }
 
@@ -406,6 +487,8 @@ int main(void) {
         scratch_test(a_full_disk_costs_one_notice_and_no_reply),
         scratch_test(damaged_files_are_never_used),
         scratch_test(what_a_kill_leaves_is_tidied_and_other_files_stay),
+        scratch_test(a_later_version_keeps_its_record_and_its_pages),
+        scratch_test(other_models_give_way_first_unless_they_are_in_use),
         scratch_test(a_folder_is_private_and_has_one_user),
         scratch_test(a_window_keeps_only_its_pages_on_disk),
         scratch_test(state_belongs_to_weights_and_settings_but_to_no_path),

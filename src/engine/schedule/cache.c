@@ -2,16 +2,12 @@
 
 #include <stdlib.h>
 
-static void notify(const sk_prefix_cache *cache, const saker_error *reason, const char *outcome) {
+static void notify(void *user, const saker_error *reason, const char *outcome) {
+    const sk_prefix_cache *cache = user;
     saker_error notice;
     sk_error_set(&notice, reason->status, "%s; %s", reason->message, outcome);
     if (cache->options->on_notice)
         cache->options->on_notice(cache->options->user, notice.message);
-}
-
-static void on_unusable(void *user, const saker_error *reason) {
-    notify(user, reason,
-           reason->status == SAKER_ERROR_FORMAT ? "it is removed" : "it is left alone");
 }
 
 saker_status sk_prefix_cache_open(sk_prefix_cache *cache, saker_model *model,
@@ -21,7 +17,7 @@ saker_status sk_prefix_cache_open(sk_prefix_cache *cache, saker_model *model,
         return SAKER_OK;
     sk_archive_options archive = {.path = options->state_folder,
                                   .budget = options->disk_bytes,
-                                  .on_unusable = on_unusable,
+                                  .on_unusable = notify,
                                   .user = cache};
     SK_TRY(sk_archive_key(model, &(sk_timeline){0}, &archive.key, error));
     return sk_archive_open(&archive, &cache->archive, error);
