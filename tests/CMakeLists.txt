@@ -31,4 +31,13 @@ foreach(source ${units} ${drivers})
   endif()
 endforeach()
 
+# This test makes the library's allocations fail. Apple's linker cannot reroute them.
+if(APPLE)
+  target_compile_definitions(test_allocations PRIVATE CANNOT_WRAP)
+else()
+  foreach(function malloc calloc realloc strdup strndup mmap)
+    target_link_options(test_allocations PRIVATE LINKER:--wrap=${function})
+  endforeach()
+endif()
+
 add_subdirectory(kernel)
