@@ -14,7 +14,7 @@
 
 /* After this many choices from one row's logits the row is asked for again, so that a search holds
  * up neither the other replies of a step nor a cancellation. */
-enum { CHOICES_A_STEP = 64 };
+enum { CHOICES_A_STEP = 32 };
 
 struct sk_decoder {
     saker_generate_options options; /* without its arrays, which are the caller's */

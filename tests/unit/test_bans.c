@@ -96,6 +96,30 @@ static void tokens_that_hold_a_phrase_cost_no_step(void **state) {
     saker_generation_clear(&reply);
 }
 
+/* After the rewind to "a", the 47 tokens before the quote each complete a phrase. */
+static void a_long_search_at_one_position_is_spread_over_steps(void **state) {
+    (void)state;
+    static const char followers[] = " abcdefghijklmnopqrstuvwyz";
+    char pairs[sizeof followers][3] = {0};
+    const char *phrases[sizeof followers] = {"xzzy"};
+    for (size_t i = 0; followers[i]; i++)
+        phrases[i + 1] = memcpy(pairs[i], (char[]){'a', followers[i]}, 2);
+    saker_generate_options options = {
+        .banned_phrases = phrases,
+        .banned_phrase_count = SK_COUNT(phrases),
+        .logit_bias = (saker_logit_bias[]){{TOY_PAD, -5}, {TOY_MARK, -5}, {TOY_END, -5}},
+        .logit_bias_count = 3,
+        .stop = STRINGS("\""),
+        .stop_count = 1,
+        .logprobs = true};
+    saker_generation reply;
+    assert_ok(toy_generate(&(toy_script){.wishes = STRINGS("a|x|z|z|y")}, options, &reply));
+    assert_string_equal(reply.text, "a");
+    assert_int_equal(reply.steps, 4 + 2);
+    check_toy_logprobs(&reply, 0);
+    saker_generation_clear(&reply);
+}
+
 static void cancelling_writes_no_banned_replacement_character(void **state) {
     (void)state;
     toy_script script = {.wishes = STRINGS("b|" LLAMA "|c|c"), .cancel_after = 2};
@@ -270,6 +294,7 @@ int main(void) {
         cmocka_unit_test(a_dead_end_backs_up_further),
         cmocka_unit_test(a_search_without_hope_ends),
         cmocka_unit_test(tokens_that_hold_a_phrase_cost_no_step),
+        cmocka_unit_test(a_long_search_at_one_position_is_spread_over_steps),
         cmocka_unit_test(cancelling_writes_no_banned_replacement_character),
         cmocka_unit_test(a_retry_samples_the_remaining_tokens_evenly),
         cmocka_unit_test(the_tokens_after_a_rewind_are_drawn_anew),
