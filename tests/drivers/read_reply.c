@@ -4,6 +4,7 @@
  *
  *   "text"    is generated token by token. Gives "parts", and "accepted" if there is a grammar.
  *   "bytes"   is a list of bytes that go straight to the parser. Gives "parts".
+ *   "scripts" is a list of texts that do the same. Gives "replies", each with "parts".
  *   "walks"   is a number of random replies under the grammar, which favour the texts "hints".
  *             Gives "replies", each with "text" and "parts".
  *
@@ -212,6 +213,13 @@ static void add_replies(json_object *request, json_object *answer) {
     if (sk_json_get(request, "bytes"))
         add_parsed(answer, sk_json_get(request, "bytes"));
     json_object *replies = json_object_new_array();
+    json_object *scripts = sk_json_get(request, "scripts");
+    for (size_t i = 0; scripts && i < json_object_array_length(scripts); i++) {
+        json_object *reply = json_object_new_object();
+        json_object_object_add(reply, "parts",
+                               parse(sk_json_bytes(json_object_array_get_idx(scripts, i))));
+        json_object_array_add(replies, reply);
+    }
     for (int i = 0; i < json_object_get_int(sk_json_get(request, "walks")); i++)
         json_object_array_add(replies, walk(matcher, sk_json_get(request, "hints")));
     json_object_object_add(answer, "replies", replies);

@@ -78,6 +78,19 @@ def train_tokenizer(markers, kind, path):
     tokenizer.save(str(path))
 
 
+def write_sentencepiece_tokenizer(markers, path):
+    """As Llama 2's: spaces are written as ▁, and rare characters as bytes."""
+    pieces = [f"<0x{byte:02X}>" for byte in range(256)] + list('▁{}":,a1') + ['▁"', "▁{", "▁▁"]
+    merges = [("▁", '"'), ("▁", "{"), ("▁", "▁")]
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.BPE(vocabulary, merges, byte_fallback=True))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never", split=False)
+    steps = [decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), *steps])
+    tokenizer.add_special_tokens(TURNS + markers)
+    tokenizer.save(str(path))
+
+
 @dataclass
 class Family:
     name: str

@@ -1,4 +1,4 @@
-"""Reasoning and tool calls, on scripted tokens. The driver also tries every cut of each text."""
+"""Reasoning and tool calls, on scripted tokens. The driver also cuts each text in several ways."""
 
 import json
 import random
@@ -6,6 +6,7 @@ import re
 
 import jsonschema
 import pytest
+from real_tools import REAL_TOOLS
 from replies import (
     AUTO,
     FAMILIES,
@@ -25,6 +26,7 @@ from replies import (
     strict,
     summary,
     tool,
+    write_sentencepiece_tokenizer,
 )
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
@@ -117,7 +119,9 @@ def test_calls_that_break_a_rule_are_masked(family, name):
         ([swapped], {"tools": [strict(WEATHER)]}),
         ([BERN], {"tool_name": "now"}),
     ]
-    if name != "llama3":
+    if name == "llama3":  # Its template could not write two calls back.
+        assert not model.ask(text=written_turn(model, [BERN]) * 2)["accepted"]
+    else:
         cases += [([BERN, BERN], {"single_call": True}), ([BERN, BERN], {"tool_name": "weather"})]
     requests = [{"text": written_turn(model, made, "", "Hm")} | more for made, more in cases]
     for answer in model.ask_all(requests):
@@ -128,14 +132,56 @@ def test_calls_that_break_a_rule_are_masked(family, name):
     assert not model.ask(text="No.", think=False, tool_choice=REQUIRED)["accepted"]
 
 
+SYNTAXES = ["qwen2.5", "llama3", "qwen3.5", "minicpm5", "glm5.2"]
+REAL = [{"name": name, "parameters": schema} for name, (schema, _) in REAL_TOOLS.items()]
+
+
+@pytest.mark.parametrize("name", SYNTAXES)
+def test_the_tools_that_users_bring(family, name):
+    model = family(name, "plain")
+    made = [(tool, arguments) for tool, (_, samples) in REAL_TOOLS.items() for arguments in samples]
+    if name == "minicpm5":  # It prints lists as Python does, and the grammar asks for JSON.
+        made = [c for c in made if not any(isinstance(v, list | dict) for v in c[1].values())]
+    requests = [{"text": written_turn(model, [call], "", "Hm"), "tools": REAL} for call in made]
+    for call, answer in zip(made, model.ask_all(requests), strict=True):
+        jsonschema.validate(call[1], REAL_TOOLS[call[0]][0])
+        assert json.dumps(summary(answer)[2]) == json.dumps([call])
+        assert answer["accepted"], answer["text"]
+
+
+@pytest.mark.parametrize("name", ["qwen2.5", "qwen3-coder"])
+def test_no_argument_comes_twice(family, name):
+    model = family(name)
+    text = written_turn(model, [("Grep", {"-n": True, "pattern": "a", "-i": True})])
+    once, twice = model.ask_all(
+        {"text": t, "tools": REAL} for t in (text, text.replace("-i", "-n"))
+    )
+    assert (once["accepted"], twice["accepted"]) == (True, False)
+
+
+def test_a_value_that_may_be_a_string_ends_at_its_closing_tag(family):
+    either = {"anyOf": [STRING | {"maxLength": 3}, {"type": "array"}]}
+    texts = ['["a"]', "[1]", '["</parameter>"]', '[{"</parameter>": 1}]']
+    tools = [tool("f", {"a": either})]
+    requests = [{"text": xml_call("f", a=f"\n{text}\n"), "tools": tools} for text in texts]
+    answers = family("qwen3-coder").ask_all(requests)
+    assert [answer["accepted"] for answer in answers] == [True, True, False, False]
+
+
 HINTS = [
     *['"', '"', "}", "]", ",", "\n", " ", "1", "true", "None", "AB1", "歪", "<", "</", "]]>"],
     *["<think>", "</think>", "<tool_call>", "</tool_call>", '{"name":', "<function=", "<![CDATA["],
     *["\n</parameter>", "</parameter>", "</param>", "]]></param>", "</arg_value>", "</function>"],
-    *['<function name="', "<|python_tag|>"],
+    *['<function name="', "<|python_tag|>", "0", "1.5", "[", "[1]", "null"],
 ]
 OPEN = tool("open", {"a": INTEGER, "any": {}}, additionalProperties={"type": "boolean"})
+MIXED = {
+    "a": {"anyOf": [STRING | {"maxLength": 3}, INTEGER | {"minimum": 5}, {"type": "array"}]},
+    "b": {"enum": ["1", "null", 2, True, [1, 2]]},
+    "c": {"type": ["string", "integer"], "pattern": "^[01.]{1,3}$"},
+}
 WALKS = [
+    {"tool_name": "mixed", "tools": [tool("mixed", MIXED, MIXED)]},
     {"tool_choice": REQUIRED, "tools": [*TOOLS, OPEN, tool("bare")]},
     {"tool_choice": REQUIRED, "tools": [strict(t) for t in [*TOOLS, OPEN]], "single_call": True},
     {"tool_name": "weather.search"},
@@ -166,9 +212,20 @@ def check_walks(model, count):
                 assert (request["tool_choice"], content) == (AUTO, ""), reply
 
 
-@every_family
+@pytest.mark.parametrize("kind", ["special", "plain"])
+@pytest.mark.parametrize("name", [*SYNTAXES, "qwen3", "glm4.6"])
 def test_random_walks_give_valid_calls(family, name, kind):
     check_walks(family(name, kind), 6)
+
+
+def test_a_sentencepiece_vocabulary(data, tmp_path):
+    stem, markers = FAMILIES["qwen3.5"]
+    model = Family(stem, tmp_path / "pieces.json", data / "chat-templates" / f"{stem}.jinja")
+    write_sentencepiece_tokenizer(markers, model.tokenizer)
+    answer = model.ask(text=written_turn(model, CALLS[-1], "Well.", "Hm"))
+    assert answer["accepted"]
+    assert summary(answer) == ("Hm", "Well.", CALLS[-1])
+    check_walks(model, 4)
 
 
 def test_a_real_vocabulary_without_markers(data, small_model):
@@ -232,8 +289,7 @@ def test_arguments_are_json_exactly_when_python_says_so(family):
     values += ['[1.5e+3, -0, {"a": [false]}, "\\u00e9\\/"]', "1e5e5", '"\\u12"', '"\\x"']
     texts = [HERMES_CALL.replace('"Bern"', value) for value in values]
     valid = 0
-    requests = [{"text": text, "tools": [NOW, WEATHER], "prompt": ""} for text in texts]
-    for text, answer in zip(texts, family("qwen3").ask_all(requests), strict=True):
+    for text, answer in zip(texts, family("qwen3").ask(scripts=texts)["replies"], strict=True):
         try:
             expected = [("weather", json.loads(text.splitlines()[1])["arguments"])]
         except json.JSONDecodeError:
@@ -243,11 +299,12 @@ def test_arguments_are_json_exactly_when_python_says_so(family):
     assert valid > 30
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", SYNTAXES)
 def test_a_reply_may_be_cut_short_anywhere(family, name):
     model = family(name, "plain")
     text = written_turn(model, [ZURICH], "", "Hm")
-    *short, whole = model.ask_all({"text": text[:end]} for end in range(1, len(text) + 1))
+    answer = model.ask(scripts=[text[:end] for end in range(1, len(text) + 1)])
+    *short, whole = answer["replies"]
     for answer in short:
         names = [part for part, _ in answer["parts"]]
         assert names.count("call") == names.count("end") + names.count("broken")
@@ -271,7 +328,7 @@ def test_long_replies_that_almost_match(family):
     count = 50_000
     deep = HERMES_CALL.replace('"Bern"', "[" * count + "]" * count)
     texts = [" " * count + "a", "<tool_call" * count, "<tool_call>" * count, deep]
-    answers = family("qwen3").ask_all({"bytes": list(text.encode())} for text in texts)
+    answers = family("qwen3").ask(scripts=texts)["replies"]
     assert [joined(answer, "content") for answer in answers] == [*texts[:3], ""]
     assert answers[-1]["parts"][-1] == ["end", ""]
 
@@ -291,6 +348,9 @@ def test_long_replies_that_almost_match(family):
         ({"type": ["string", "null"]}, "\nnull\n", None),
         ({"type": ["string", "null"]}, "\n12\n", "12"),
         ({"type": ["string", "null"]}, '\n"a"\n', '"a"'),
+        ({"type": ["string", "integer"]}, "\n1.5\n", "1.5"),
+        ({"type": ["string", "array"], "items": STRING}, "\n[1]\n", "[1]"),
+        ({"type": ["string", "object"]}, '\n{ "a \\" "  : 1}\n', {'a " ': 1}),
         ({"enum": ["1", "2"]}, "\n1\n", "1"),
         ({"allOf": [{"minLength": 1}, STRING]}, "\n1\n", "1"),
         ({}, "\n[1]\n", [1]),
@@ -371,7 +431,8 @@ def test_a_parameter_that_allows_no_value(family, name):
     text = written_turn(model, [BERN])
     assert model.ask(text=text, tools=[strict(tool("weather", properties))])["accepted"]
     assert model.ask(text=text, tools=[tool("weather", properties)])["accepted"]
-    assert "properties.b" in model.ask(tools=[tool("weather", properties, ["b"])])["error"]
+    error = model.ask(tools=[tool("weather", properties, ["b"])])["error"]
+    assert re.search("parameters.+properties.b: the schema allows no value", error)
 
 
 def test_bans(family):

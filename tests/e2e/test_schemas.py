@@ -270,6 +270,41 @@ def test_properties_come_in_declared_order_and_others_only_if_invited(ask):
     check_texts(ask, schema | {"additionalProperties": STRING}, good + others, bad)
 
 
+def test_empty_properties_leave_an_object_open(ask):
+    check_texts(ask, {"type": "object", "properties": {}}, ["{}", '{"a": 1}'], ["1"])
+
+
+def test_lenient_members_come_in_any_order_but_once(ask):
+    names = [f"k{i}" for i in range(256)]
+    schema = {"properties": dict.fromkeys(names, INTEGER), "required": ["k0", "k255"]}
+
+    def written(keys):
+        return "{" + ", ".join(f'"{key}": 1' for key in keys) + "}"
+
+    good = [["k255", "k0"], random.Random(1).sample(names, 256), ["x", "k0", "y", "k255", "k9"]]
+    bad = [[], ["k0"], ["k0", "k255", "k0"], ["k9", "k0", "k255", "k9"]]
+    good, bad = [list(map(written, lists)) for lists in (good, bad)]
+    check_texts(ask, schema | {"additionalProperties": True}, good, bad, lenient=True)
+    check_texts(ask, schema, good[:2], [good[2], *bad], lenient=True)
+
+
+def test_lenient_walks_are_valid_and_have_no_dead_ends(ask):
+    endless = {"$ref": "#/$defs/endless"}
+    inner = {"type": "object", "properties": {"a": INTEGER, "b": endless, "ab": {"$ref": "#"}}}
+    schema = record(x=inner, y=COUNTED[-1]) | {"$defs": {"endless": record(c=endless)}}
+    check_valid(schema, walk(ask, schema, lenient=True, brute_force=True))
+
+
+def test_many_patterns_with_categories(ask):
+    tags = {f"k{i}": STRING | {"pattern": rf"^[\p{{L}}\p{{Z}}\p{{N}}]{i}$"} for i in range(60)}
+    check_texts(ask, {"properties": tags}, ['{"k59": "é59"}'], ['{"k59": "-59"}'])
+
+
+def test_costly_patterns_never_fail_a_lenient_schema(ask):
+    costly = {f"k{i}": STRING | {"pattern": f"^(?!.*a.{{{30 + i}}}$)"} for i in range(12)}
+    check_texts(ask, {"properties": costly}, ['{"k11": "a"}'], ['{"k11": 1}'], lenient=True)
+
+
 def test_a_set_of_listed_values_keeps_their_order(ask):
     schema = {"items": {"enum": ["b", "a", 1, 1.0]}, "uniqueItems": True, "maxItems": 2}
     good = ["[]", '["b", "a"]', '["a", 1]']
@@ -320,6 +355,11 @@ def test_formats(ask, name):
     schema = STRING | {"format": name}
     check_texts(ask, schema, [f'"{good}"'], [f'"{bad}"'])
     assert all(parse(json.loads(text)) is not None for text in walk(ask, schema, 60))
+
+
+def test_annotations_are_passed_over(ask):
+    notes = {"x-order": 1, "nullable": False, "examples": ["a"], "markdownEnumDescriptions": ["A"]}
+    check_texts(ask, {"enum": ["a"]} | notes, ['"a"'], ['"b"'])
 
 
 def test_other_formats_are_annotations(ask):
@@ -460,6 +500,7 @@ def test_a_refusal_gives_the_path_and_lenient_mode_drops_the_keyword(ask, inner,
         ('{"type": ', "cut off"),
         (record(self={"$ref": "#"}), "allows no value"),
         (STRING | {"pattern": "^(aa)+$", "minLength": 3, "maxLength": 3}, "allows no value"),
+        (record(a=STRING, b=record(c={"enum": []})), "#/properties/b/properties/c: the schema"),
         (nested(300), "limited to 256 levels"),
         ({"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(40)]}, "limited to"),
     ],

@@ -194,7 +194,8 @@ static void a_raw_string_obeys_its_schema_and_avoids_markers(void **state) {
     (void)state;
     sk_schema_source source = source_of("{\"pattern\": \"^[^b]*$\", \"maxLength\": 3}");
     begin();
-    finish(sk_build_raw_string(builder, &source, (const char *[]){"<x"}, 1));
+    source.within = sk_build_text_without(builder, (const char *[]){"<x"}, 1);
+    finish(sk_build_raw_string(builder, &source));
     assert_ok(take("\" <"));
     assert_string_equal(allowed(), "<|end|> a < > / \"");
     json_object_put(source.schema);
@@ -203,7 +204,8 @@ static void a_raw_string_obeys_its_schema_and_avoids_markers(void **state) {
     source = source_of("{\"$ref\": \"#/e\"}");
     source.root = root;
     begin();
-    finish(sk_build_raw_string(builder, &source, (const char *[]){"<x"}, 1));
+    source.within = sk_build_text_without(builder, (const char *[]){"<x"}, 1);
+    finish(sk_build_raw_string(builder, &source));
     assert_string_equal(allowed(), "a ab");
     json_object_put(source.schema);
     json_object_put(root);

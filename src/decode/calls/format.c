@@ -2,8 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/number.h"
 #include "decode/calls/reply_grammar.h"
+#include "decode/grammar/builder.h"
 #include "text/text.h"
 #include "text/tokenizer/control.h"
 #include "text/tokenizer/pipeline.h"
@@ -138,7 +140,8 @@ static saker_status enforce(saker_reply_format *format, const saker_tokenizer *t
     } else {
         sk_bytes schema = {options->schema, options->schema_length};
         SK_TRY(sk_reply_grammar(tokenizer, &format->layout, schema, &format->grammar, error));
-        generation->grammar = format->grammar;
+        generation->grammar = format->layout.tools.grammar = format->grammar;
+        format->layout.tools.try_rule = sk_grammar_try_rule;
     }
     generation->banned_phrases = format->phrases;
     generation->banned_phrase_count = format->phrase_count;

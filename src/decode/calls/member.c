@@ -1,24 +1,10 @@
 #include "decode/calls/member.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/number.h"
-#include "text/chat/conversation.h"
-#include "text/reply/kinds.h"
-#include "text/reply/value_text.h"
-
-/* Whether the schema says nothing but a type. */
-static bool is_free_text(json_object *schema) {
-    static const char *const harmless[] = {"type", "title", "description", "default", "examples"};
-    if (!json_object_is_type(schema, json_type_object))
-        return true;
-    int known = 0;
-    for (size_t i = 0; i < SK_COUNT(harmless); i++)
-        known += json_object_object_get_ex(schema, harmless[i], NULL);
-    return known == json_object_object_length(schema);
-}
+#include "text/schema/types.h"
 
 static sk_rule framed(sk_builder *builder, const char *start, sk_rule value, const char *end) {
     return SK_SEQUENCE(builder, sk_build_marker(builder, start), value,
@@ -29,139 +15,98 @@ static const char *shortest_end(const sk_call_syntax *syntax) {
     return syntax->value_ends[syntax->value_ends[1] != NULL];
 }
 
-static sk_rule framed_string(sk_builder *builder, const sk_call_syntax *syntax,
-                             const sk_schema_source *source, const char *end) {
+static void build_texts(sk_call_builder *calls) {
+    const sk_call_syntax *syntax = calls->syntax;
     const char *const markers[] = {shortest_end(syntax), syntax->quote_start};
-    sk_rule text = sk_build_raw_string(builder, source, markers, syntax->quote_start ? 2 : 1);
-    sk_rule bare = framed(builder, syntax->value_start, text, end);
+    calls->bare_text = sk_build_text_without(calls->builder, markers, syntax->quote_start ? 2 : 1);
+    if (syntax->quote_start)
+        calls->quoted_text = sk_build_text_without(calls->builder, (const char *const[]){"]]>"}, 1);
+}
+
+/* `*is_free` tells whether any text will do. Only then may the model leave out a last newline,
+ * since that cannot decide whether the value is valid. */
+static sk_rule string_value(const sk_call_builder *calls, sk_schema_source source, bool *is_free) {
+    sk_builder *builder = calls->builder;
+    const sk_call_syntax *syntax = calls->syntax;
+    source.within = calls->bare_text;
+    sk_rule text = sk_build_raw_string(builder, &source);
+    *is_free = text == sk_build_raw_string(builder, &(sk_schema_source){.within = source.within});
+    sk_rule bare = framed(builder, syntax->value_start, text,
+                          *is_free ? shortest_end(syntax) : syntax->value_ends[0]);
     if (!syntax->quote_start)
         return bare;
-    sk_rule quoted = sk_build_raw_string(builder, source, (const char *const[]){"]]>"}, 1);
+    source.within = calls->quoted_text;
+    sk_rule quoted = sk_build_raw_string(builder, &source);
     return SK_CHOICE(builder, bare,
                      framed(builder, syntax->quote_start, quoted, syntax->quote_end));
 }
 
-/* Only where a last newline cannot decide whether the value is valid may the model leave it out. */
-static sk_rule string_value(sk_call_builder *calls, const sk_schema_source *source) {
-    const sk_call_syntax *syntax = calls->syntax;
-    if (!is_free_text(source->schema))
-        return framed_string(calls->builder, syntax, source, syntax->value_ends[0]);
-    if (calls->any_string == SK_NOTHING)
-        calls->any_string = framed_string(calls->builder, syntax, source, shortest_end(syntax));
-    return calls->any_string;
+static sk_rule also_in_python(sk_builder *builder, sk_rule json) {
+    static const char *const words[][2] = {{"true", "True"}, {"false", "False"}, {"null", "None"}};
+    sk_rule rule = json;
+    for (size_t i = 0; i < SK_COUNT(words); i++)
+        if (sk_rule_matches(builder, json, (sk_bytes){words[i][0], strlen(words[i][0])}))
+            rule = SK_CHOICE(builder, rule, sk_build_literal(builder, words[i][1]));
+    return rule;
 }
 
-static sk_rule python_constants(sk_builder *builder, unsigned kinds) {
-    return SK_CHOICE(builder, kinds & SK_KIND_TRUE ? sk_build_literal(builder, "True") : SK_NOTHING,
-                     kinds & SK_KIND_FALSE ? sk_build_literal(builder, "False") : SK_NOTHING,
-                     kinds & SK_KIND_NULL ? sk_build_literal(builder, "None") : SK_NOTHING);
-}
-
-/* Fills `narrowed` with the schema's keywords, but with types that allow no string. */
-static saker_status leave_out_strings(json_object *schema, unsigned kinds, json_object *narrowed,
-                                      saker_error *error) {
-    if (json_object_is_type(schema, json_type_object)) {
-        json_object_object_foreach(schema, key, member) {
-            SK_TRY(sk_json_share(narrowed, key, member, error));
-        }
-    }
-    return sk_json_put(narrowed, "type", sk_kinds_as_types(kinds & ~(unsigned)SK_KIND_STRING),
-                       error);
-}
-
-/* A string in quotes would be read with its quotes, so the JSON must be of another kind. */
-static saker_status other_value(sk_builder *builder, const sk_call_syntax *syntax,
-                                sk_schema_source source, unsigned kinds, sk_rule *value,
-                                saker_error *error) {
-    json_object *narrowed = NULL;
-    saker_status status = SAKER_OK;
-    if (kinds & SK_KIND_STRING) {
-        narrowed = json_object_new_object();
-        status = narrowed ? leave_out_strings(source.schema, kinds, narrowed, error)
-                          : sk_fail_memory(error);
-        source.schema = narrowed;
-        source.may_be_nothing = true;
-    }
-    if (status == SAKER_OK) {
-        sk_rule text =
-            SK_CHOICE(builder, sk_build_json(builder, &source),
-                      syntax->writes_python ? python_constants(builder, kinds) : SK_NOTHING);
-        *value = framed(builder, syntax->value_start, text, syntax->value_ends[0]);
-    }
-    json_object_put(narrowed);
-    return status;
-}
-
-/* A name that the tool does not declare, nor a longer one with such a name in it. */
-static saker_status other_key(sk_builder *builder, const sk_tool *tool, sk_rule *key,
-                              saker_error *error) {
-    static const char schema[] = "{\"pattern\": \"^[A-Za-z0-9_.$@:-]{1,64}$\"}";
-    sk_schema_source source = {.path = tool->path};
-    SK_TRY(sk_json_parse((sk_bytes){schema, sizeof schema - 1}, "a key", &source.schema, error));
-    const char **declared = (const char **)calloc(tool->parameter_count + 1, sizeof *declared);
-    if (declared) {
-        for (size_t i = 0; i < tool->parameter_count; i++)
-            declared[i] = tool->parameters[i].name;
-        *key = sk_build_raw_string(builder, &source, declared, tool->parameter_count);
-    }
-    saker_status status = declared ? SAKER_OK : sk_fail_memory(error);
-    free((void *)declared);
-    json_object_put(source.schema);
-    return status;
-}
-
-static saker_status xml_member(sk_call_builder *calls, const sk_tool *tool,
-                               const sk_parameter *parameter, const sk_schema_source *source,
-                               sk_rule *member, saker_error *error) {
+static sk_rule build_value(const sk_call_builder *calls, sk_parameter *parameter,
+                           sk_schema_source source) {
     sk_builder *builder = calls->builder;
     const sk_call_syntax *syntax = calls->syntax;
-    sk_rule key = SK_NOTHING, string = SK_NOTHING, other = SK_NOTHING;
-    if (!parameter->name)
-        SK_TRY(other_key(builder, tool, &key, error));
-    else if (strchr(parameter->name, syntax->after_key[0]))
+    bool may_be_string = parameter->types & SK_TYPE_STRING, is_free = false;
+    sk_rule string = may_be_string ? string_value(calls, source, &is_free) : SK_NOTHING;
+    if (parameter->types == SK_TYPE_STRING)
+        return string;
+    /* A string in quotes would be read with its quotes, so the JSON must be of another type. And
+     * the first closing tag ends whatever might be a string. */
+    source.ruled_out = ~parameter->types | SK_TYPE_STRING;
+    source.within = may_be_string && !is_free ? calls->bare_text : SK_NOTHING;
+    sk_rule json = parameter->json_rule = sk_build_json(builder, &source);
+    if (is_free)
+        return string;
+    json = syntax->writes_python ? also_in_python(builder, json) : json;
+    return SK_CHOICE(builder, string,
+                     framed(builder, syntax->value_start, json, syntax->value_ends[0]));
+}
+
+/* Any name on one line that the tool does not declare. `end` is the character that follows it. */
+static sk_rule other_key(sk_builder *builder, const sk_parameters *parameters, uint32_t end) {
+    sk_rule character = SK_CHOICE(builder, sk_build_range(builder, ' ', end - 1),
+                                  sk_build_range(builder, end + 1, SK_LAST_CHARACTER));
+    sk_rule declared = SK_NOTHING;
+    for (const sk_parameter *each = parameters->items; each->name; each++)
+        declared = SK_CHOICE(
+            builder, sk_build_characters(builder, (sk_bytes){each->name, strlen(each->name)}),
+            declared);
+    return sk_build_difference(builder, sk_build_repeat(builder, character, 1, SK_UNBOUNDED),
+                               declared);
+}
+
+saker_status sk_build_member(sk_call_builder *calls, const sk_tool *tool, sk_parameter *parameter,
+                             sk_rule *member, saker_error *error) {
+    sk_builder *builder = calls->builder;
+    const sk_call_syntax *syntax = calls->syntax;
+    const char *name = parameter->name;
+    char path[256], key_end = syntax->after_key[0];
+    snprintf(path, sizeof path, "%s.%s%s", tool->path,
+             name ? "properties." : "additionalProperties", name ? name : "");
+    if (name && strchr(name, key_end))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
-                       "%s: the model's call syntax cannot write a name with %c in it",
-                       source->path, syntax->after_key[0]);
-    else
-        key = sk_build_literal(builder, parameter->name);
-    if (parameter->kinds & SK_KIND_STRING)
-        string = string_value(calls, source);
-    /* Where any text will do, that covers the JSON too, and keeps the closing tag out of it. */
-    if (string == SK_NOTHING ||
-        (parameter->kinds != SK_KIND_STRING && !is_free_text(parameter->schema)))
-        SK_TRY(other_value(builder, syntax, *source, parameter->kinds, &other, error));
-    *member = SK_SEQUENCE(builder, framed(builder, syntax->before_key, key, syntax->after_key),
-                          SK_CHOICE(builder, string, other),
-                          sk_build_literal(builder, syntax->after_value));
-    return SAKER_OK;
-}
-
-static saker_status json_member(sk_builder *builder, const char *name,
-                                const sk_schema_source *source, sk_rule *member,
-                                saker_error *error) {
-    sk_buffer key = {0};
-    sk_buffer_append_text(&key, "\"");
-    sk_append_escaped(&key, (sk_bytes){name, strlen(name)});
-    sk_buffer_append_text(&key, "\":");
-    saker_status status = sk_buffer_status(&key, error);
-    if (status == SAKER_OK)
-        *member = SK_SEQUENCE(builder, sk_build_literal(builder, key.data),
-                              sk_build_optional(builder, sk_build_literal(builder, " ")),
-                              sk_build_json(builder, source));
-    sk_buffer_free(&key);
-    return status;
-}
-
-saker_status sk_build_member(sk_call_builder *calls, const sk_tool *tool,
-                             const sk_parameter *parameter, sk_rule *member, saker_error *error) {
-    char path[256];
-    if (parameter->name)
-        snprintf(path, sizeof path, "%s.properties.%s", tool->path, parameter->name);
-    else
-        snprintf(path, sizeof path, "%s.additionalProperties", tool->path);
+                       "%s: the model's call syntax cannot write a name with %c in it", path,
+                       key_end);
+    if (calls->bare_text == SK_NOTHING)
+        build_texts(calls);
     sk_schema_source source = {parameter->schema, tool->schema, path, .lenient = !tool->strict,
-                               .may_be_nothing = !parameter->required};
-    if (parameter->name && !calls->syntax->before_key)
-        return json_member(calls->builder, parameter->name, &source, member, error);
-    return xml_member(calls, tool, parameter, &source, member, error);
+                               .may_be_nothing = true};
+    sk_rule value = build_value(calls, parameter, source);
+    SK_TRY(sk_builder_status(builder, error));
+    if (value == SK_NOTHING && parameter->required)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "%s: the schema allows no value that can be written", path);
+    sk_rule key = name ? sk_build_literal(builder, name)
+                       : other_key(builder, &tool->parameters, (uint8_t)key_end);
+    *member = SK_SEQUENCE(builder, framed(builder, syntax->before_key, key, syntax->after_key),
+                          value, sk_build_literal(builder, syntax->after_value));
+    return SAKER_OK;
 }

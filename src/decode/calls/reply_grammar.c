@@ -6,8 +6,6 @@
 #include "decode/calls/arguments.h"
 #include "text/text.h"
 
-#define BLANKS " \n\t\r"
-
 enum { MAX_GAP = 4 }; /* blanks between the parts of a reply */
 
 typedef struct job {
@@ -19,51 +17,16 @@ typedef struct job {
     sk_rule blank, gap;
 } job;
 
-static sk_rule one_of(sk_builder *builder, const char *bytes) {
-    sk_rule rule = SK_NOTHING;
-    for (; *bytes; bytes++)
-        rule = SK_CHOICE(builder, rule, sk_build_bytes(builder, (sk_bytes){bytes, 1}));
-    return rule;
-}
-
-/* Any text that starts with none of the triggers, after `depth` bytes that all of those in the set
- * `alive` start with. `character` is the schema of one. */
-static sk_rule without_start(const job *j, const sk_schema_source *character, unsigned alive,
-                             size_t depth) {
-    sk_builder *builder = j->builder;
-    char next[SK_MAX_OPENINGS][2] = {{0}};
-    const char *excluded[SK_MAX_OPENINGS + 4] = {" ", "\n", "\t", "\r"};
-    size_t count = depth ? 0 : 4;
-    sk_rule rule = SK_EMPTY;
-    for (size_t i = 0; i < j->trigger_count; i++) {
-        if (!(alive >> i & 1))
-            continue;
-        unsigned alike = 0;
-        next[i][0] = j->triggers[i][depth];
-        for (size_t k = i; k < j->trigger_count; k++)
-            alike |= (unsigned)(alive >> k & 1 && j->triggers[k][depth] == next[i][0]) << k;
-        alive &= ~alike;
-        excluded[count++] = next[i];
-        if (j->triggers[i][depth + 1])
-            rule = SK_CHOICE(builder, rule,
-                             SK_SEQUENCE(builder, sk_build_literal(builder, next[i]),
-                                         without_start(j, character, alike, depth + 1)));
-    }
-    return SK_CHOICE(builder, rule,
-                     SK_SEQUENCE(builder, sk_build_raw_string(builder, character, excluded, count),
-                                 sk_build_text_without(builder, NULL, 0)));
-}
-
 /* Content that does not begin as a call does. */
-static saker_status build_other_text(const job *j, sk_rule *text, saker_error *error) {
-    static const char schema[] = "{\"minLength\": 1, \"maxLength\": 1}";
-    sk_schema_source character = {.path = "a character"};
-    SK_TRY(sk_json_parse((sk_bytes){schema, sizeof schema - 1}, character.path, &character.schema,
-                         error));
-    *text = SK_SEQUENCE(j->builder, sk_build_repeat(j->builder, j->blank, 0, SK_UNBOUNDED),
-                        without_start(j, &character, (1u << j->trigger_count) - 1, 0));
-    json_object_put(character.schema);
-    return SAKER_OK;
+static sk_rule build_other_text(const job *j) {
+    sk_builder *builder = j->builder;
+    sk_rule any = sk_build_any_text(builder, 0), trigger = SK_NOTHING;
+    for (size_t i = 0; i < j->trigger_count; i++) {
+        sk_bytes text = {j->triggers[i], strlen(j->triggers[i])};
+        trigger = SK_CHOICE(builder, trigger, sk_build_characters(builder, text));
+    }
+    sk_rule blanks = sk_build_repeat(builder, j->blank, 0, SK_UNBOUNDED);
+    return sk_build_difference(builder, any, SK_SEQUENCE(builder, blanks, trigger, any));
 }
 
 static sk_rule build_opening(const job *j) {
@@ -147,8 +110,7 @@ static saker_status build_answer(const job *j, sk_bytes schema, sk_rule *answer,
         *answer = SK_SEQUENCE(builder, has_markers ? j->gap : SK_EMPTY,
                               SK_CHOICE(builder, calls, layout->must_call ? SK_NOTHING : content));
     } else if (layout->calls_come_first) {
-        SK_TRY(build_other_text(j, &content, error));
-        *answer = SK_CHOICE(builder, content, SK_SEQUENCE(builder, j->gap, calls));
+        *answer = SK_CHOICE(builder, build_other_text(j), SK_SEQUENCE(builder, j->gap, calls));
     } else {
         *answer =
             SK_SEQUENCE(builder, sk_build_text_without(builder, j->triggers, j->trigger_count),
@@ -172,7 +134,8 @@ saker_status sk_reply_grammar(const saker_tokenizer *tokenizer, const sk_reply_l
                               sk_bytes schema, saker_grammar **grammar, saker_error *error) {
     job j = {.tokenizer = sk_text_tokenizer(tokenizer), .layout = layout};
     SK_TRY(sk_builder_create(tokenizer, &j.builder, error));
-    j.blank = one_of(j.builder, BLANKS);
+    j.blank = SK_CHOICE(j.builder, sk_build_range(j.builder, '\t', '\n'),
+                        sk_build_range(j.builder, '\r', '\r'), sk_build_range(j.builder, ' ', ' '));
     j.gap = sk_build_repeat(j.builder, j.blank, 0, MAX_GAP);
     for (size_t i = 0; layout->may_call && i < SK_MAX_OPENINGS; i++)
         if (layout->syntax->openings[i].trigger)

@@ -6,7 +6,8 @@
 
 #include "text/reply/layout.h"
 
-/* `schema` is the JSON Schema of the content; its data is NULL if that is free text. */
+/* `schema` is the JSON Schema of the content; its data is NULL if that is free text. The
+ * tools' parameters learn their rules. */
 saker_status sk_reply_grammar(const saker_tokenizer *tokenizer, const sk_reply_layout *layout,
                               sk_bytes schema, saker_grammar **grammar, saker_error *error);
 

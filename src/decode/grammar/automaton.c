@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bits.h"
 #include "base/number.h"
 #include "decode/grammar/spelling.h"
 
@@ -71,22 +72,6 @@ static void go_round(sk_automaton *self, sk_thread at) {
     enter(self, repeat.first, number_frame(self, frame), at.length);
 }
 
-static void return_to_frame(sk_automaton *self, sk_thread at) {
-    sk_frame frame = sk_frame_of(self, at.frame);
-    switch ((sk_frame_kind)frame.kind) {
-    case SK_FRAME_BOTTOM: add(self, &self->found, at); break;
-    case SK_FRAME_RULE: enter(self, frame.item, frame.parent, at.length); break;
-    case SK_FRAME_REPEAT:
-        go_round(self, (sk_thread){frame.item, frame.parent, frame.count, at.length});
-        break;
-    case SK_FRAME_CLOSE: enter(self, SK_EMPTY, frame.parent, 0); break;
-    case SK_FRAME_FORK:
-        enter(self, SK_EMPTY, frame.item, 0);
-        enter(self, SK_EMPTY, frame.parent, 0);
-        break;
-    }
-}
-
 static bool fits(sk_automaton *self, sk_thread at) {
     sk_frame frame = sk_frame_of(self, at.frame);
     sk_rule_needs needs = self->grammar->needs[at.rule];
@@ -99,6 +84,80 @@ static bool fits(sk_automaton *self, sk_thread at) {
         return false;
     self->most_needed = SK_MAX(self->most_needed, (uint32_t)needed);
     return true;
+}
+
+typedef struct entry_set {
+    uint64_t bits[SK_MAX_UNORDERED / 64 + 1]; /* the last place is for the entry that may repeat */
+} entry_set;
+
+static entry_set entry_set_of(const sk_automaton *self, uint32_t number) {
+    entry_set set;
+    memcpy(&set, sk_table_key(&self->entry_sets, number), sizeof set);
+    return set;
+}
+
+static uint32_t number_entry_set(sk_automaton *self, entry_set set) {
+    uint32_t number;
+    allocated(self, sk_table_add(&self->entry_sets, &set, sizeof set, &number));
+    return number;
+}
+
+/* Enters each entry that is not written yet. */
+static void enter_entries(sk_automaton *self, sk_frame frame) {
+    entry_set written = entry_set_of(self, frame.count);
+    frame.kind = SK_FRAME_ENTRY;
+    sk_rule list = sk_shape_of(self->grammar, frame.item).first;
+    for (size_t place = 0; list != SK_EMPTY; place++, self->steps++) {
+        sk_rule_shape entry = sk_shape_of(self->grammar, list);
+        list = entry.second;
+        if (sk_bit_get(written.bits, place))
+            continue;
+        entry_set next = written;
+        if (entry.most == 1)
+            sk_bit_set(next.bits, place);
+        frame.count = number_entry_set(self, next);
+        enter(self, entry.first, number_frame(self, frame), 0);
+    }
+}
+
+/* Leaves the list if no required entry is missing, and enters `separator` if any can follow. */
+static void end_entry(sk_automaton *self, sk_frame frame, sk_rule separator) {
+    entry_set written = entry_set_of(self, frame.count);
+    bool may_end = true, may_go_on = false;
+    sk_rule list = sk_shape_of(self->grammar, frame.item).first;
+    for (size_t place = 0; list != SK_EMPTY; place++, self->steps++) {
+        sk_rule_shape entry = sk_shape_of(self->grammar, list);
+        list = entry.second;
+        if (sk_bit_get(written.bits, place))
+            continue;
+        may_end &= !entry.least;
+        may_go_on |= fits(self, (sk_thread){.rule = entry.first, .frame = frame.parent});
+    }
+    frame.kind = SK_FRAME_SEPARATOR;
+    if (may_end)
+        enter(self, SK_EMPTY, frame.parent, 0);
+    if (may_go_on)
+        enter(self, separator, number_frame(self, frame), 0);
+}
+
+static void return_to_frame(sk_automaton *self, sk_thread at) {
+    sk_frame frame = sk_frame_of(self, at.frame);
+    switch ((sk_frame_kind)frame.kind) {
+    case SK_FRAME_BOTTOM: add(self, &self->found, at); break;
+    case SK_FRAME_RULE: enter(self, frame.item, frame.parent, at.length); break;
+    case SK_FRAME_REPEAT:
+        go_round(self, (sk_thread){frame.item, frame.parent, frame.count, at.length});
+        break;
+    case SK_FRAME_ENTRY:
+        end_entry(self, frame, sk_shape_of(self->grammar, frame.item).second);
+        break;
+    case SK_FRAME_SEPARATOR: enter_entries(self, frame); break;
+    case SK_FRAME_CLOSE: enter(self, SK_EMPTY, frame.parent, 0); break;
+    case SK_FRAME_FORK:
+        enter(self, SK_EMPTY, frame.item, 0);
+        enter(self, SK_EMPTY, frame.parent, 0);
+        break;
+    }
 }
 
 static void follow(sk_automaton *self, sk_thread at) {
@@ -118,6 +177,12 @@ static void follow(sk_automaton *self, sk_thread at) {
         }
         break;
     case SK_RULE_REPEAT: go_round(self, at); break;
+    case SK_RULE_ANY_ORDER:
+        frame = frame_above(self, at.frame, SK_FRAME_ENTRY, at.rule, 0);
+        frame.count = number_entry_set(self, (entry_set){0});
+        if (!failed(self))
+            end_entry(self, frame, SK_EMPTY);
+        break;
     case SK_RULE_STRING:
         frame = frame_above(self, at.frame, SK_FRAME_CLOSE, 0, 0);
         frame.length_limit = shape.most;
@@ -209,6 +274,7 @@ sk_state sk_automaton_start(sk_automaton *automaton, sk_rule rule) {
 
 void sk_automaton_free(sk_automaton *automaton) {
     sk_table_free(&automaton->frames);
+    sk_table_free(&automaton->entry_sets);
     sk_table_free(&automaton->states);
     sk_table_free(&automaton->visited);
     free(automaton->facts);
@@ -219,7 +285,8 @@ void sk_automaton_free(sk_automaton *automaton) {
 }
 
 size_t sk_automaton_memory(const sk_automaton *automaton) {
-    return sk_table_memory(&automaton->frames) + sk_table_memory(&automaton->states) +
+    return sk_table_memory(&automaton->frames) + sk_table_memory(&automaton->entry_sets) +
+           sk_table_memory(&automaton->states) +
            automaton->facts_capacity * sizeof *automaton->facts;
 }
 

@@ -27,8 +27,10 @@ typedef enum sk_frame_kind {
     SK_FRAME_BOTTOM,
     SK_FRAME_RULE,   /* go on with the rule `item` */
     SK_FRAME_REPEAT, /* of the rule `item`, which has then been round `count` times */
-    SK_FRAME_CLOSE,  /* the end of a string, an array or an object */
-    SK_FRAME_FORK,   /* go on with the frame `item`, and also with the parent */
+    SK_FRAME_ENTRY, /* of the any-order rule `item`, whose entries in the set `count` are written */
+    SK_FRAME_SEPARATOR, /* the same, but another entry must come */
+    SK_FRAME_CLOSE,     /* the end of a string, an array or an object */
+    SK_FRAME_FORK,      /* go on with the frame `item`, and also with the parent */
 } sk_frame_kind;
 
 typedef struct sk_frame {
@@ -67,6 +69,7 @@ typedef struct sk_automaton {
     uint32_t most_needed; /* characters that any thread so far has needed to end a limited string */
 
     sk_table frames;       /* of sk_frame */
+    sk_table entry_sets;   /* a bit for each place in a list of entries */
     sk_table states;       /* of sorted sk_thread */
     sk_state_facts *facts; /* by state */
     size_t facts_capacity;

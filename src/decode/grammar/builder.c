@@ -41,27 +41,33 @@ saker_status sk_builder_create(const saker_tokenizer *tokenizer, sk_builder **bu
     return status;
 }
 
+saker_status sk_builder_status(const sk_builder *builder, saker_error *error) {
+    if (sk_builder_failed(builder) && error)
+        *error = builder->error;
+    return builder->error.status;
+}
+
 saker_status sk_builder_finish(sk_builder *builder, sk_rule root, saker_grammar **grammar,
                                saker_error *error) {
     *grammar = NULL;
     sk_settle(builder, 0);
     if (builder->grammar->needs[root].depth > SK_MAX_VALUE_DEPTH)
         sk_builder_fail(builder, SAKER_ERROR_ARGUMENT, "the grammar allows no text");
-    saker_status status = builder->error.status;
+    saker_status status = sk_builder_status(builder, error);
     if (status == SAKER_OK) {
         builder->grammar->root = root;
         *grammar = builder->grammar;
         builder->grammar = NULL;
-    } else if (error) {
-        *error = builder->error;
     }
     sk_builder_free(builder);
     return status;
 }
 
 void sk_builder_free(sk_builder *builder) {
-    if (builder)
-        saker_grammar_free(builder->grammar);
+    if (!builder)
+        return;
+    saker_grammar_free(builder->grammar);
+    free(builder->category_runs);
     free(builder);
 }
 

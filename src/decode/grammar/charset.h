@@ -2,9 +2,8 @@
 #ifndef SK_DECODE_GRAMMAR_CHARSET_H
 #define SK_DECODE_GRAMMAR_CHARSET_H
 
+#include "decode/grammar/builder.h"
 #include "text/tokenizer/token_index.h"
-
-enum { SK_LAST_CHARACTER = 0x10ffff };
 
 /* A set being made, of ranges in any order. Starts as {0}; free `items`. A failed allocation sets
  * `failed`. */

@@ -187,3 +187,18 @@ bool sk_rule_matches(sk_builder *builder, sk_rule rule, sk_bytes text) {
     close_automaton(builder, &automaton);
     return matches;
 }
+
+/* As in a reply, only the steps for each byte are limited. */
+saker_status sk_grammar_try_rule(const saker_grammar *grammar, sk_rule rule, sk_bytes text,
+                                 bool *matches) {
+    sk_automaton automaton = {.grammar = grammar};
+    sk_state state = sk_automaton_start(&automaton, rule);
+    for (size_t i = 0; i < text.size && state != SK_DEAD; i++) {
+        automaton.steps = 0;
+        state = sk_automaton_take_byte(&automaton, state, (uint8_t)text.data[i]);
+    }
+    *matches = state != SK_DEAD && automaton.facts[state].may_end;
+    saker_status status = automaton.error.status;
+    sk_automaton_free(&automaton);
+    return status;
+}

@@ -6,11 +6,7 @@
 
 enum { SK_MAX_PRODUCT_STATES = 20000 };
 
-/* The texts of both rules; and those of the first but not of the second. */
+/* The texts of both rules. */
 sk_rule sk_build_intersection(sk_builder *builder, sk_rule first, sk_rule second);
-sk_rule sk_build_difference(sk_builder *builder, sk_rule first, sk_rule second);
-
-/* Whether `text` is one of a rule's. This takes any rule. */
-bool sk_rule_matches(sk_builder *builder, sk_rule rule, sk_bytes text);
 
 #endif

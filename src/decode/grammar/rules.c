@@ -28,7 +28,10 @@ static sk_rule_needs needs_of(const saker_grammar *grammar, sk_rule_shape shape)
     case SK_RULE_BYTES:
     case SK_RULE_CHARACTER:
     case SK_RULE_TOKEN: return (sk_rule_needs){1, 0};
+    case SK_RULE_ENTRY:
     case SK_RULE_SEQUENCE:
+        if (shape.kind == SK_RULE_ENTRY && !shape.least)
+            return needs[shape.second];
         return (sk_rule_needs){
             sk_saturate((uint64_t)needs[shape.first].length + needs[shape.second].length),
             SK_MAX(needs[shape.first].depth, needs[shape.second].depth)};
@@ -112,6 +115,22 @@ sk_rule sk_build_repeat(sk_builder *builder, sk_rule rule, uint32_t least, uint3
     if (most == 1)
         return least ? rule : sk_build_optional(builder, rule);
     return sk_build_shape(builder, (sk_rule_shape){SK_RULE_REPEAT, rule, 0, least, most});
+}
+
+sk_rule sk_build_any_order(sk_builder *builder, const sk_list_entry *entries, size_t count,
+                           sk_rule other, sk_rule separator) {
+    sk_rule list = SK_EMPTY;
+    if (other != SK_NOTHING)
+        list =
+            sk_build_shape(builder, (sk_rule_shape){SK_RULE_ENTRY, other, list, 0, SK_UNBOUNDED});
+    for (const sk_list_entry *each = entries; each < entries + count; each++) {
+        if (each->rule != SK_NOTHING)
+            list = sk_build_shape(
+                builder, (sk_rule_shape){SK_RULE_ENTRY, each->rule, list, each->is_required, 1});
+        else if (each->is_required)
+            return SK_NOTHING;
+    }
+    return list == SK_EMPTY ? SK_EMPTY : build_pair(builder, SK_RULE_ANY_ORDER, list, separator);
 }
 
 static bool add_set(saker_grammar *grammar, const sk_ranges *ranges, uint32_t *number) {

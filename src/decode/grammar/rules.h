@@ -23,6 +23,8 @@ typedef enum sk_rule_kind {
     SK_RULE_SEQUENCE,  /* `first`, then `second` */
     SK_RULE_CHOICE,    /* `first` or `second` */
     SK_RULE_REPEAT,    /* `first`, from `least` to `most` times */
+    SK_RULE_ANY_ORDER, /* the list of entries `first`, with `second` between them */
+    SK_RULE_ENTRY,     /* `first`, from `least` to `most` times; the list goes on with `second` */
     SK_RULE_STRING,    /* `first` in at most `most` characters; with JSON's escapes if `second` */
     SK_RULE_NESTED,    /* `first`, which is an array or an object */
     SK_RULE_FORWARD,   /* `first`, which was defined later */
@@ -56,6 +58,12 @@ struct sk_builder {
     saker_grammar *grammar;
     saker_error error; /* the first failure */
     size_t steps;
+    /* All characters, in runs of one general category; found for the first \p of a pattern. */
+    struct sk_category_run {
+        sk_range characters;
+        int category;
+    } * category_runs;
+    size_t category_run_count, category_run_capacity;
 };
 
 static inline sk_rule_shape sk_shape_of(const saker_grammar *grammar, sk_rule rule) {
@@ -100,11 +108,6 @@ sk_rule sk_build_shape(sk_builder *builder, sk_rule_shape shape);
 
 /* One character of a set. Frees the ranges and leaves them empty. */
 sk_rule sk_build_set(sk_builder *builder, sk_ranges *ranges);
-sk_rule sk_build_range(sk_builder *builder, uint32_t low, uint32_t high);
-
-/* A text as its characters, not its bytes; and any `least` or more characters. */
-sk_rule sk_build_characters(sk_builder *builder, sk_bytes text);
-sk_rule sk_build_any_text(sk_builder *builder, uint32_t least);
 
 /* Limits the length of `content`, which is made of characters and holds no other string. */
 sk_rule sk_build_string(sk_builder *builder, sk_rule content, uint32_t most, bool in_json);

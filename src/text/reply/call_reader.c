@@ -69,8 +69,9 @@ static sk_call_step begin_value(sk_call_reader *reader) {
     sk_append_escaped(json, (sk_bytes){reader->word.data, reader->word.size});
     sk_buffer_append_text(json, "\": ");
     reader->has_arguments = true;
-    unsigned kinds = sk_tool_kinds(reader->tool, reader->word.size ? reader->word.data : "");
-    sk_value_begin(&reader->value, reader->syntax, kinds, json);
+    const sk_parameter *parameter =
+        sk_parameters_find(&reader->tool->parameters, reader->word.size ? reader->word.data : "");
+    sk_value_begin(&reader->value, reader->syntax, reader->tools, parameter, json);
     return enter(reader, VALUE);
 }
 

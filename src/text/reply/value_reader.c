@@ -1,17 +1,19 @@
 #include "text/reply/value_reader.h"
 
-#include "text/reply/kinds.h"
 #include "text/reply/value_text.h"
+#include "text/schema/types.h"
 
 static bool is_streamed(const sk_value_reader *reader) {
-    return reader->kinds == SK_KIND_STRING;
+    return reader->types == SK_TYPE_STRING;
 }
 
-void sk_value_begin(sk_value_reader *reader, const sk_call_syntax *syntax, unsigned kinds,
-                    sk_buffer *json) {
+void sk_value_begin(sk_value_reader *reader, const sk_call_syntax *syntax, const sk_tools *tools,
+                    const sk_parameter *parameter, sk_buffer *json) {
     const char *frame = syntax->quote_start ? syntax->quote_start : syntax->value_start;
     reader->syntax = syntax;
-    reader->kinds = kinds;
+    reader->tools = tools;
+    reader->parameter = parameter;
+    reader->types = parameter && parameter->types ? parameter->types : SK_TYPE_ANY;
     reader->frame = *frame ? frame : NULL;
     reader->frame_matched = 0;
     reader->end = (sk_marker_search){.markers = {syntax->value_ends[0], syntax->value_ends[1]}};
@@ -19,6 +21,37 @@ void sk_value_begin(sk_value_reader *reader, const sk_call_syntax *syntax, unsig
     sk_json_restart(&reader->scanner);
     if (is_streamed(reader))
         sk_buffer_append_text(json, "\"");
+}
+
+static bool fits_rule(const sk_value_reader *reader, sk_buffer *text) {
+    const sk_tools *tools = reader->tools;
+    bool matches = false;
+    text->failed |=
+        tools->try_rule(tools->grammar, reader->parameter->json_rule,
+                        (sk_bytes){text->data, text->size}, &matches) == SAKER_ERROR_MEMORY;
+    return matches;
+}
+
+/* Where a string is allowed too, the grammar may have passed the text only as that. Its rule for
+ * the other types tells, but takes only some ways of spacing JSON. */
+static bool is_valid(const sk_value_reader *reader, sk_buffer *value) {
+    if (!reader->tools->grammar || !reader->parameter || !(reader->types & SK_TYPE_STRING) ||
+        fits_rule(reader, value))
+        return true;
+    sk_remove_spacing(value);
+    return fits_rule(reader, value);
+}
+
+static void append_whole(const sk_value_reader *reader, sk_buffer *json) {
+    sk_bytes text = {reader->text.data, reader->text.size};
+    sk_buffer value = {0};
+    if (sk_read_typed(text, reader->types, reader->syntax->writes_python, &value) &&
+        is_valid(reader, &value))
+        sk_buffer_append(json, value.data, value.size);
+    else
+        sk_append_string(json, text);
+    json->failed |= value.failed;
+    sk_buffer_free(&value);
 }
 
 static bool take(sk_value_reader *reader, char byte, sk_buffer *json) {
@@ -37,19 +70,18 @@ static bool take(sk_value_reader *reader, char byte, sk_buffer *json) {
         return false;
     /* A string in a list or an object may hold the end marker. */
     if (sk_json_is_in_string(&reader->scanner) && reader->scanner.closers.size &&
-        !(reader->kinds & SK_KIND_STRING)) {
+        !(reader->types & SK_TYPE_STRING)) {
         sk_buffer_append_text(&reader->text, reader->end.markers[end]);
         return false;
     }
-    sk_append_typed(json, (sk_bytes){reader->text.data, reader->text.size}, reader->kinds,
-                    reader->syntax->writes_python);
+    append_whole(reader, json);
     return true;
 }
 
 static void enter_quote(sk_value_reader *reader, sk_buffer *json) {
     reader->end = (sk_marker_search){.markers = {reader->syntax->quote_end}};
-    if (reader->kinds & SK_KIND_STRING && !is_streamed(reader)) {
-        reader->kinds = SK_KIND_STRING;
+    if (reader->types & SK_TYPE_STRING && !is_streamed(reader)) {
+        reader->types = SK_TYPE_STRING;
         sk_buffer_append_text(json, "\"");
     }
 }

@@ -5,11 +5,14 @@
 #include "text/reply/call_syntax.h"
 #include "text/reply/json_scanner.h"
 #include "text/reply/marker_search.h"
+#include "text/reply/tools.h"
 
 /* Starts as {0}, and serves any number of values. */
 typedef struct sk_value_reader {
     const sk_call_syntax *syntax;
-    unsigned kinds;
+    const sk_tools *tools;
+    const sk_parameter *parameter; /* NULL if the tool expects no such argument */
+    unsigned types;
     const char *frame; /* that the value may still turn out to start with; else NULL */
     size_t frame_matched;
     sk_marker_search end;
@@ -17,8 +20,8 @@ typedef struct sk_value_reader {
     sk_json_scanner scanner;
 } sk_value_reader;
 
-void sk_value_begin(sk_value_reader *reader, const sk_call_syntax *syntax, unsigned kinds,
-                    sk_buffer *json);
+void sk_value_begin(sk_value_reader *reader, const sk_call_syntax *syntax, const sk_tools *tools,
+                    const sk_parameter *parameter, sk_buffer *json);
 
 /* Returns true if the byte ends the value. Without memory, `json` fails. */
 bool sk_value_next(sk_value_reader *reader, char byte, sk_buffer *json);

@@ -4,10 +4,10 @@
 
 #include "text/reply/call_syntax.h"
 #include "text/reply/json_scanner.h"
-#include "text/reply/kinds.h"
+#include "text/schema/types.h"
 
 void sk_append_escaped(sk_buffer *json, sk_bytes text) {
-    static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
+    static const char plain[] = "\"\\\b\f\n\r\t", escaped[] = "\"\\bfnrt";
     for (size_t i = 0; i < text.size; i++) {
         const char *special = text.data[i] ? strchr(plain, text.data[i]) : NULL;
         if (special)
@@ -17,6 +17,12 @@ void sk_append_escaped(sk_buffer *json, sk_bytes text) {
         else
             sk_buffer_append(json, &text.data[i], 1);
     }
+}
+
+void sk_append_string(sk_buffer *json, sk_bytes text) {
+    sk_buffer_append_text(json, "\"");
+    sk_append_escaped(json, text);
+    sk_buffer_append_text(json, "\"");
 }
 
 typedef struct respelling {
@@ -57,24 +63,21 @@ static void append_python(sk_buffer *json, sk_bytes text) {
     }
 }
 
-static unsigned kinds_starting_with(char byte) {
+static unsigned types_starting_with(char byte) {
     switch (byte) {
     case '"': return 0;
-    case '{': return SK_KIND_OBJECT;
-    case '[': return SK_KIND_ARRAY;
-    case 't': return SK_KIND_TRUE;
-    case 'f': return SK_KIND_FALSE;
-    case 'n': return SK_KIND_NULL;
-    default: return SK_KIND_INTEGER | SK_KIND_FRACTION;
+    case '{': return SK_TYPE_OBJECT;
+    case '[': return SK_TYPE_ARRAY;
+    case 't':
+    case 'f': return SK_TYPE_BOOLEAN;
+    case 'n': return SK_TYPE_NULL;
+    default: return SK_TYPE_NUMBER;
     }
 }
 
-/* Whether what `json` holds from `start` on is a value of one of the kinds. */
-static bool holds_value(sk_buffer *json, size_t start, unsigned kinds) {
-    if (json->size == start || !(kinds & kinds_starting_with(json->data[start])))
-        return false;
+static bool is_json(sk_buffer *json) {
     sk_json_scanner scanner = {0};
-    for (size_t i = start; i < json->size; i++)
+    for (size_t i = 0; i < json->size; i++)
         sk_json_scan(&scanner, json->data[i]);
     bool is_whole = sk_json_scan(&scanner, ' ') && sk_json_is_whole(&scanner);
     json->failed |= scanner.closers.failed;
@@ -90,17 +93,24 @@ static sk_bytes trimmed(sk_bytes text) {
     return text;
 }
 
-void sk_append_typed(sk_buffer *json, sk_bytes text, unsigned kinds, bool may_be_python) {
-    size_t start = json->size;
+bool sk_read_typed(sk_bytes text, unsigned types, bool may_be_python, sk_buffer *json) {
     sk_bytes core = trimmed(text);
     if (may_be_python)
         append_python(json, core);
     else
         sk_buffer_append(json, core.data, core.size);
-    if (holds_value(json, start, kinds))
-        return;
-    sk_buffer_truncate(json, start);
-    sk_buffer_append_text(json, "\"");
-    sk_append_escaped(json, text);
-    sk_buffer_append_text(json, "\"");
+    return json->size && types & types_starting_with(json->data[0]) && is_json(json);
+}
+
+void sk_remove_spacing(sk_buffer *json) {
+    size_t kept = 0;
+    bool in_string = false, is_escaped = false;
+    for (size_t i = 0; i < json->size; i++) {
+        char byte = json->data[i];
+        if (in_string || !sk_is_blank(byte))
+            json->data[kept++] = byte;
+        in_string ^= byte == '"' && !is_escaped;
+        is_escaped = byte == '\\' && !is_escaped;
+    }
+    sk_buffer_truncate(json, kept);
 }

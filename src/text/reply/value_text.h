@@ -7,8 +7,14 @@
 /* Appends text as the inside of a JSON string. */
 void sk_append_escaped(sk_buffer *json, sk_bytes text);
 
-/* Appends the value that the text spells, as JSON or with `may_be_python` as Python prints it, if
- * that is one of `kinds` and no string. Otherwise appends the text itself as a string. */
-void sk_append_typed(sk_buffer *json, sk_bytes text, unsigned kinds, bool may_be_python);
+/* The same, in quotes. */
+void sk_append_string(sk_buffer *json, sk_bytes text);
+
+/* Whether the text spells a value of one of the types, other than a string: as JSON, or with
+ * `may_be_python` as Python prints it. If so the empty buffer `json` gets it; free that anyway. */
+bool sk_read_typed(sk_bytes text, unsigned types, bool may_be_python, sk_buffer *json);
+
+/* Takes the whitespace out from between the tokens of valid JSON. */
+void sk_remove_spacing(sk_buffer *json);
 
 #endif

@@ -24,11 +24,25 @@
 #define GROUP HEX "{1,4}"
 #define GROUPS(more) "(" GROUP "(:" GROUP "){0," #more "})?"
 #define GROUPS_BEFORE(count) "(" GROUP ":){" #count "}"
+/* clang-format off */
+#define IPV6 "(" GROUPS_BEFORE(7) GROUP        \
+             "|::" GROUPS(6)                   \
+             "|" GROUPS_BEFORE(1) ":" GROUPS(5) \
+             "|" GROUPS_BEFORE(2) ":" GROUPS(4) \
+             "|" GROUPS_BEFORE(3) ":" GROUPS(3) \
+             "|" GROUPS_BEFORE(4) ":" GROUPS(2) \
+             "|" GROUPS_BEFORE(5) ":" GROUPS(1) \
+             "|" GROUPS_BEFORE(6) ":" GROUPS(0) \
+             "|" GROUPS_BEFORE(7) ":)"
+/* clang-format on */
 
 /* Few enough labels, and short enough, that a host name stays within its 253 characters. */
 #define LABEL "[A-Za-z0-9](-?[A-Za-z0-9]){0,19}"
 #define LONG_LABEL "[A-Za-z0-9]+(-+[A-Za-z0-9]+)*"
 #define MAILBOX "[A-Za-z0-9_+'-]+(\\.[A-Za-z0-9_+'-]+)*"
+#define USER "([A-Za-z0-9._~+:-]|%" HEX HEX ")+"
+#define HOST "([\\w-]+(\\.[\\w-]+)*|\\[" IPV6 "\\])"
+#define PORT "([1-5]?\\d{1,4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])"
 #define URI_PART(more) "([A-Za-z0-9._~!$&'()*+,;=:@" more "-]|%" HEX HEX ")"
 
 static const struct {
@@ -42,18 +56,10 @@ static const struct {
     {"email", "^" MAILBOX "@(" LONG_LABEL "\\.)+[A-Za-z]{2,}$"},
     {"hostname", "^" LABEL "(\\." LABEL "){0,5}$"},
     {"ipv4", "^" OCTET "(\\." OCTET "){3}$"},
+    {"ipv6", "^" IPV6 "$"},
     /* clang-format off */
-    {"ipv6", "^(" GROUPS_BEFORE(7) GROUP
-             "|::" GROUPS(6)
-             "|" GROUPS_BEFORE(1) ":" GROUPS(5)
-             "|" GROUPS_BEFORE(2) ":" GROUPS(4)
-             "|" GROUPS_BEFORE(3) ":" GROUPS(3)
-             "|" GROUPS_BEFORE(4) ":" GROUPS(2)
-             "|" GROUPS_BEFORE(5) ":" GROUPS(1)
-             "|" GROUPS_BEFORE(6) ":" GROUPS(0)
-             "|" GROUPS_BEFORE(7) ":)$"},
     {"uri", "^[a-z][a-z0-9+.-]*:"
-            "(//" LONG_LABEL "(\\." LONG_LABEL ")*(:[1-5]?\\d{1,4})?(/" URI_PART("/") "*)?"
+            "(//(" USER "@)?" HOST "(:" PORT ")?(/" URI_PART("/") "*)?"
             "|///" URI_PART("/") "*"
             "|" URI_PART("") URI_PART("/") "*)"
             "(\\?" URI_PART("/?") "*)?(#" URI_PART("/?") "*)?$"},

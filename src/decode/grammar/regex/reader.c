@@ -97,6 +97,20 @@ static uint32_t categories_named(const char *name) {
     return categories;
 }
 
+static void find_category_runs(sk_builder *builder) {
+    for (uint32_t low = 0, high = 0; low <= SK_LAST_CHARACTER; low = ++high) {
+        utf8proc_category_t category = utf8proc_category((int32_t)low);
+        while (high < SK_LAST_CHARACTER && utf8proc_category((int32_t)high + 1) == category)
+            high++;
+        if (!sk_builder_allocated(builder,
+                                  SK_RESERVE(builder->category_runs, builder->category_run_capacity,
+                                             builder->category_run_count + 1)))
+            return;
+        builder->category_runs[builder->category_run_count++] =
+            (struct sk_category_run){{low, high}, (int)category};
+    }
+}
+
 /* What follows \p. */
 static void read_property(sk_regex_reader *reader, sk_ranges *class) {
     char name[24] = {0};
@@ -108,16 +122,14 @@ static void read_property(sk_regex_reader *reader, sk_ranges *class) {
     uint32_t categories = opens && sk_regex_skip(reader, "}") ? categories_named(name) : 0;
     if (!categories)
         sk_regex_unsupported(reader, "a property that is no general category");
-    if (!sk_builder_spend(reader->builder, SK_LAST_CHARACTER / 8))
+    sk_builder *builder = reader->builder;
+    if (!sk_builder_spend(builder, builder->category_run_count))
         return;
-    for (uint32_t character = 0, start = 0; character <= SK_LAST_CHARACTER + 1; character++) {
-        if (character <= SK_LAST_CHARACTER &&
-            categories >> utf8proc_category((int32_t)character) & 1)
-            continue;
-        if (start < character)
-            sk_ranges_add(class, start, character - 1);
-        start = character + 1;
-    }
+    if (!builder->category_runs)
+        find_category_runs(builder);
+    for (size_t i = 0; i < builder->category_run_count; i++)
+        if (categories >> builder->category_runs[i].category & 1)
+            sk_ranges_add_all(class, &builder->category_runs[i].characters, 1);
 }
 
 /* \d, \w, \s and \p; a capital inverts them. */

@@ -8,8 +8,7 @@ static bool has_old_tuple(const sk_part *part) {
 }
 
 static size_t length_of(const sk_part *part, sk_keyword keyword) {
-    json_object *list = part->schema->values[keyword];
-    return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+    return sk_list_length(part->schema->values[keyword]);
 }
 
 static sk_parts parts_of_item(sk_compiler *compiler, const sk_parts *parts, size_t index) {

@@ -5,21 +5,9 @@
 #define SK_DECODE_GRAMMAR_SCHEMA_COMPILER_H
 
 #include "decode/grammar/rules.h"
+#include "text/schema/types.h"
 
 enum { SK_MAX_SCHEMA_DEPTH = 256 };
-
-/* Kinds of value, as bits. */
-enum {
-    SK_TYPE_NULL = 1,
-    SK_TYPE_BOOLEAN = 2,
-    SK_TYPE_INTEGER = 4,
-    SK_TYPE_FRACTION = 8, /* any other number */
-    SK_TYPE_NUMBER = SK_TYPE_INTEGER | SK_TYPE_FRACTION,
-    SK_TYPE_STRING = 16,
-    SK_TYPE_ARRAY = 32,
-    SK_TYPE_OBJECT = 64,
-    SK_TYPE_ANY = 127,
-};
 
 typedef enum sk_keyword {
     SK_REF,
@@ -91,8 +79,10 @@ typedef struct sk_compiler {
     sk_table addresses;        /* of the JSON of each schema that was read */
     const sk_schema **schemas; /* by their number in `addresses` */
     size_t schemas_capacity;
-    sk_table compiled; /* of lists of parts; see value.c */
-    sk_table patterns; /* the value is the rule */
+    sk_table compiled;    /* of lists of parts; see value.c */
+    sk_table patterns;    /* the value is the rule */
+    sk_rule within;       /* of the source, or else any text */
+    const char *dead_end; /* the path of a required member that was just found to allow no value */
     int depth;
     bool is_too_deep, failure_has_path;
 } sk_compiler;
@@ -174,11 +164,6 @@ void sk_check_exclusive(sk_compiler *compiler, const sk_parts *parts, sk_fork fo
 
 /* list.c */
 
-typedef struct sk_list_entry {
-    sk_rule rule;
-    bool is_required;
-} sk_list_entry;
-
 typedef struct sk_entry_list {
     const char *opening, *closing;
     sk_list_entry *entries; /* [count] */
@@ -204,11 +189,9 @@ typedef struct sk_values {
 /* Steps through those of a list of parts. `*cursor` starts as zero. */
 bool sk_next_values(const sk_parts *parts, size_t *cursor, sk_values *values);
 json_object *sk_value_at(sk_values values, size_t index);
-unsigned sk_type_of_value(json_object *value);
 
 /* Appends JSON text. Returns false if the value holds a number that is not exact. */
 bool sk_write_value(json_object *value, sk_buffer *text);
-void sk_write_string(sk_bytes string, sk_buffer *text);
 
 /* How a string is to be written. */
 typedef struct sk_text_form {

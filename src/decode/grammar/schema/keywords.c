@@ -82,40 +82,16 @@ static bool is_names(json_object *value) {
 }
 
 static bool is_writable(json_object *value) {
-    sk_buffer text = {0};
-    bool is_exact = sk_write_value(value, &text);
-    sk_buffer_free(&text);
-    return is_exact;
+    sk_buffer nowhere = {.failed = true};
+    return sk_write_value(value, &nowhere);
 }
 
 static bool is_writable_array(json_object *value) {
     return is_array(value) && is_writable(value);
 }
 
-/* Zero for anything that is not a type's name or a list of them. */
-static unsigned types_named(json_object *value) {
-    static const struct {
-        const char *name;
-        unsigned type;
-    } names[] = {{"null", SK_TYPE_NULL},       {"boolean", SK_TYPE_BOOLEAN},
-                 {"integer", SK_TYPE_INTEGER}, {"number", SK_TYPE_NUMBER},
-                 {"string", SK_TYPE_STRING},   {"array", SK_TYPE_ARRAY},
-                 {"object", SK_TYPE_OBJECT}};
-    unsigned types = 0;
-    for (size_t i = 0; is_names(value) && i < json_object_array_length(value); i++) {
-        unsigned type = types_named(json_object_array_get_idx(value, i));
-        if (!type || i == SK_COUNT(names))
-            return 0;
-        types |= type;
-    }
-    for (size_t i = 0; is_string(value) && i < SK_COUNT(names); i++)
-        if (strcmp(json_object_get_string(value), names[i].name) == 0)
-            types = names[i].type;
-    return types;
-}
-
 static bool is_types(json_object *value) {
-    return types_named(value) != 0;
+    return sk_types_named(value) != 0;
 }
 
 static const form a_boolean = {is_boolean, "true or false"};
@@ -181,7 +157,9 @@ static const char annotations[] =
     " $schema $id id $anchor $dynamicAnchor $comment $defs definitions $vocabulary title"
     " description default examples example deprecated readOnly writeOnly contentEncoding"
     " contentMediaType contentSchema nullable externalDocs xml enumNames"
-    " enumDescriptions markdownDescription errorMessage propertyOrdering ";
+    " enumDescriptions markdownDescription errorMessage propertyOrdering enumTitles"
+    " enumItemLabels markdownEnumDescriptions deprecationMessage patternErrorMessage"
+    " defaultSnippets doNotSuggest $recursiveAnchor ";
 static const char unenforceable[] =
     " if then else contains minContains maxContains dependentRequired dependentSchemas dependencies"
     " unevaluatedItems unevaluatedProperties $dynamicRef $recursiveRef ";
@@ -241,7 +219,7 @@ static unsigned types_ruled_out(sk_compiler *compiler, const sk_schema *schema) 
         return json_object_get_boolean(negated) ? SK_TYPE_ANY : 0;
     if (json_object_object_length(negated) == 0)
         return SK_TYPE_ANY;
-    unsigned types = types_named(sk_json_get(negated, "type"));
+    unsigned types = sk_types_named(sk_json_get(negated, "type"));
     if (json_object_object_length(negated) == 1 && types &&
         (types & SK_TYPE_NUMBER) != SK_TYPE_INTEGER)
         return types;
@@ -264,6 +242,6 @@ void sk_read_keywords(sk_compiler *compiler, json_object *json, sk_schema *schem
         schema->keywords = SK_KEYWORD_BIT(SK_TYPE);
     }
     if (schema->values[SK_TYPE])
-        schema->types = types_named(schema->values[SK_TYPE]);
+        schema->types = sk_types_named(schema->values[SK_TYPE]);
     schema->types &= ~types_ruled_out(compiler, schema);
 }

@@ -1,4 +1,4 @@
-/* The inside of an object or of a set: entries in a fixed order, of which some may be left out. */
+/* The inside of an object or of a set: entries of which some may be left out. */
 #include "decode/grammar/schema/compiler.h"
 
 #include "base/number.h"
@@ -28,7 +28,7 @@ static ending end_with_others(sk_builder *builder, const sk_entry_list *list, ui
 }
 
 /* Works from the last entry to the first, with one ending for each number of entries written. */
-sk_rule sk_compile_list(sk_compiler *compiler, const sk_entry_list *list) {
+static sk_rule in_given_order(sk_compiler *compiler, const sk_entry_list *list, sk_rule close) {
     sk_builder *builder = compiler->builder;
     sk_counts counts = list->counts;
     size_t top = SK_MIN(counts.most == SK_UNBOUNDED ? counts.least : counts.most, list->count);
@@ -36,7 +36,6 @@ sk_rule sk_compile_list(sk_compiler *compiler, const sk_entry_list *list) {
     if (!ends || !sk_builder_spend(builder, top * list->count))
         return SK_NOTHING;
     sk_rule comma = sk_build_comma(builder), space = sk_build_space(builder);
-    sk_rule close = SK_SEQUENCE(builder, space, sk_build_literal(builder, list->closing));
     for (uint32_t written = 0; written <= top; written++)
         ends[written] = end_with_others(builder, list, written, comma, close);
     for (size_t i = list->count; i-- > 0;) {
@@ -52,8 +51,21 @@ sk_rule sk_compile_list(sk_compiler *compiler, const sk_entry_list *list) {
                 ends[written].entries = SK_CHOICE(builder, with, ends[written].entries);
         }
     }
-    sk_rule inside =
-        SK_CHOICE(builder, SK_SEQUENCE(builder, space, ends[0].entries), ends[0].close);
+    return SK_CHOICE(builder, SK_SEQUENCE(builder, space, ends[0].entries), ends[0].close);
+}
+
+sk_rule sk_compile_list(sk_compiler *compiler, const sk_entry_list *list) {
+    sk_builder *builder = compiler->builder;
+    sk_rule space = sk_build_space(builder), inside;
+    sk_rule close = SK_SEQUENCE(builder, space, sk_build_literal(builder, list->closing));
+    bool is_counted = list->counts.least || list->counts.most != SK_UNBOUNDED;
+    if (compiler->source->lenient && !is_counted && list->count <= SK_MAX_UNORDERED) {
+        sk_rule entries = sk_build_any_order(builder, list->entries, list->count, list->other,
+                                             sk_build_comma(builder));
+        inside = SK_SEQUENCE(builder, space, entries, close);
+    } else {
+        inside = in_given_order(compiler, list, close);
+    }
     return sk_build_nested(builder,
                            SK_SEQUENCE(builder, sk_build_literal(builder, list->opening), inside));
 }

@@ -1,13 +1,12 @@
 /* enum and const. */
 #include "decode/grammar/schema/compiler.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "decode/grammar/intersect.h"
 #include "decode/grammar/schema/decimal.h"
 #include "text/chat/conversation.h"
+#include "text/reply/value_text.h"
 
 /* Below this, texts that share a start are no longer joined. */
 enum { MAX_PREFIX_DEPTH = 64 };
@@ -30,34 +29,6 @@ json_object *sk_value_at(sk_values values, size_t index) {
     return values.is_const ? values.json : json_object_array_get_idx(values.json, index);
 }
 
-unsigned sk_type_of_value(json_object *value) {
-    switch (json_object_get_type(value)) {
-    case json_type_null: return SK_TYPE_NULL;
-    case json_type_boolean: return SK_TYPE_BOOLEAN;
-    case json_type_string: return SK_TYPE_STRING;
-    case json_type_array: return SK_TYPE_ARRAY;
-    case json_type_object: return SK_TYPE_OBJECT;
-    default: break;
-    }
-    double number = json_object_get_double(value);
-    return number == floor(number) ? SK_TYPE_INTEGER : SK_TYPE_FRACTION;
-}
-
-void sk_write_string(sk_bytes string, sk_buffer *text) {
-    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    sk_buffer_append_text(text, "\"");
-    for (const char *next = string.data; next < string.data + string.size; next++) {
-        const char *meaning = memchr(meanings, *next, sizeof meanings - 1);
-        if (meaning)
-            sk_buffer_printf(text, "\\%c", letters[meaning - meanings]);
-        else if ((uint8_t)*next < ' ')
-            sk_buffer_printf(text, "\\u%04x", (unsigned)*next);
-        else
-            sk_buffer_append(text, next, 1);
-    }
-    sk_buffer_append_text(text, "\"");
-}
-
 static bool write_array(json_object *array, sk_buffer *text) {
     bool is_exact = true;
     sk_buffer_append_text(text, "[");
@@ -76,7 +47,7 @@ static bool write_object(json_object *object, sk_buffer *text) {
     json_object_object_foreach(object, name, value) {
         sk_buffer_append_text(text, separator);
         separator = ", ";
-        sk_write_string((sk_bytes){name, strlen(name)}, text);
+        sk_append_string(text, (sk_bytes){name, strlen(name)});
         sk_buffer_append_text(text, ": ");
         is_exact &= sk_write_value(value, text);
     }
@@ -90,7 +61,7 @@ bool sk_write_value(json_object *value, sk_buffer *text) {
     case SK_TYPE_BOOLEAN:
         sk_buffer_append_text(text, json_object_get_boolean(value) ? "true" : "false");
         break;
-    case SK_TYPE_STRING: sk_write_string(sk_json_bytes(value), text); break;
+    case SK_TYPE_STRING: sk_append_string(text, sk_json_bytes(value)); break;
     case SK_TYPE_ARRAY: return write_array(value, text);
     case SK_TYPE_OBJECT: return write_object(value, text);
     default:

@@ -126,7 +126,7 @@ static sk_rule compile_class(const others *self, key_class class) {
 sk_rule sk_compile_other_member(sk_compiler *compiler, const sk_parts *parts,
                                 const sk_table *declared) {
     others self = {compiler, parts, declared};
-    key_class all = {.part = parts->items, .keys = sk_build_any_text(compiler->builder, 0)};
+    key_class all = {.part = parts->items, .keys = compiler->within};
     if (!parts->count)
         return compile_member(&self, all);
     all.pattern = first_pattern(all.part);

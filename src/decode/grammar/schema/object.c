@@ -1,14 +1,15 @@
-/* Objects. The declared members come in their order, and any others after them. */
+/* Objects: their declared members, and whether there may be others. */
 #include "decode/grammar/schema/compiler.h"
 
 #include <string.h>
 
-#include "decode/grammar/intersect.h"
+#include "text/reply/value_text.h"
 
 typedef struct object {
     sk_compiler *compiler;
     const sk_parts *parts;
-    sk_table names; /* each with its NUL; the value says whether it is required */
+    sk_table names;        /* each with its NUL; the value says whether it is required */
+    bool lists_properties; /* one or more */
     sk_counts counts;
     sk_rule other;         /* one member that is not declared */
     sk_rule allowed_names; /* by propertyNames */
@@ -32,6 +33,7 @@ static void declare_all(object *self) {
             declare(self, name, false);
         }
     }
+    self->lists_properties = self->names.count > 0;
     SK_EACH_PART(part, self->parts) {
         const char *name;
         for (size_t i = 0; (name = sk_required_name(part->schema, i, true)); i++)
@@ -42,7 +44,7 @@ static void declare_all(object *self) {
 /* A schema that lists its properties, and is silent on others, gets no others: its author hardly
  * wants the model to invent some. */
 static bool invites_others(const object *self) {
-    return !sk_first_with(self->parts, SK_KEYWORD_BIT(SK_PROPERTIES)) ||
+    return !self->lists_properties ||
            sk_first_with(self->parts, SK_KEYWORD_BIT(SK_ADDITIONAL_PROPERTIES) |
                                           SK_KEYWORD_BIT(SK_PATTERN_PROPERTIES)) ||
            self->counts.least > self->names.count;
@@ -56,12 +58,15 @@ static sk_rule compile_declared(object *self, const char *name) {
         !sk_rule_matches(builder, self->allowed_names, bytes))
         return SK_NOTHING;
     sk_buffer quoted = {0};
-    sk_write_string(bytes, &quoted);
+    sk_append_string(&quoted, bytes);
     sk_builder_allocated(builder, !quoted.failed);
     sk_rule key = sk_build_bytes(builder, (sk_bytes){quoted.data, quoted.size});
     sk_buffer_free(&quoted);
     sk_parts value = sk_parts_of_member(compiler, self->parts, name);
-    return sk_build_key_and_value(builder, key, sk_compile_value(compiler, &value));
+    sk_rule rule = sk_compile_value(compiler, &value);
+    if (rule == SK_NOTHING && !compiler->dead_end && value.count)
+        compiler->dead_end = value.items->schema->path;
+    return sk_build_key_and_value(builder, key, rule);
 }
 
 static sk_rule compile_members(object *self) {
@@ -70,9 +75,15 @@ static sk_rule compile_members(object *self) {
     list.entries = sk_compiler_alloc(self->compiler, list.count + 1, sizeof *list.entries);
     if (!list.entries)
         return SK_NOTHING;
-    for (uint32_t i = 0; i < list.count; i++)
-        list.entries[i] = (sk_list_entry){compile_declared(self, sk_table_key(&self->names, i)),
-                                          self->names.entries[i].value};
+    for (uint32_t i = 0; i < list.count; i++) {
+        sk_list_entry *entry = list.entries + i;
+        self->compiler->dead_end = NULL;
+        *entry = (sk_list_entry){compile_declared(self, sk_table_key(&self->names, i)),
+                                 self->names.entries[i].value};
+        if (entry->rule == SK_NOTHING && entry->is_required)
+            return SK_NOTHING;
+    }
+    self->compiler->dead_end = NULL;
     return sk_compile_list(self->compiler, &list);
 }
 

@@ -55,16 +55,32 @@ static sk_rule apply_formats(sk_compiler *compiler, const sk_parts *parts, sk_ru
     return content;
 }
 
-sk_rule sk_compile_string(sk_compiler *compiler, const sk_parts *parts, sk_text_form form) {
+/* These keywords can cost so much that a few dozen tools would use up the limits. A lenient
+ * compiler keeps half of those for all else. */
+static bool must_economize(const sk_compiler *compiler) {
+    const sk_builder *builder = compiler->builder;
+    return compiler->source->lenient &&
+           (builder->steps > SK_MAX_BUILD_STEPS / 2 || sk_next_rule(builder) > SK_MAX_RULES / 2);
+}
+
+static sk_rule compile_content(sk_compiler *compiler, const sk_parts *parts, sk_text_form form,
+                               uint32_t least) {
     sk_builder *builder = compiler->builder;
-    sk_counts length = sk_counts_of(parts, SK_MIN_LENGTH, SK_MAX_LENGTH);
+    if (must_economize(compiler))
+        return form.within;
     sk_rule content = apply_patterns(compiler, parts, form.within);
     if (!form.ignores_format)
         content = apply_formats(compiler, parts, content);
-    if (sk_shortest(builder, content) < length.least)
-        content =
-            narrow(compiler, content, sk_build_any_text(builder, length.least),
-                   sk_first_with(parts, SK_KEYWORD_BIT(SK_MIN_LENGTH))->schema, SK_MIN_LENGTH);
+    if (sk_shortest(builder, content) >= least)
+        return content;
+    return narrow(compiler, content, sk_build_any_text(builder, least),
+                  sk_first_with(parts, SK_KEYWORD_BIT(SK_MIN_LENGTH))->schema, SK_MIN_LENGTH);
+}
+
+sk_rule sk_compile_string(sk_compiler *compiler, const sk_parts *parts, sk_text_form form) {
+    sk_builder *builder = compiler->builder;
+    sk_counts length = sk_counts_of(parts, SK_MIN_LENGTH, SK_MAX_LENGTH);
+    sk_rule content = compile_content(compiler, parts, form, length.least);
     sk_rule string = sk_build_string(builder, content, length.most, form.in_json);
     sk_rule quote = form.in_json ? sk_build_literal(builder, "\"") : SK_EMPTY;
     return SK_SEQUENCE(builder, quote, string, quote);

@@ -21,9 +21,8 @@ sk_rule sk_compile_types(sk_compiler *compiler, const sk_parts *parts, unsigned 
     if (types & SK_TYPE_NUMBER)
         rules[3] = sk_compile_number(compiler, parts, !(types & SK_TYPE_FRACTION));
     if (types & SK_TYPE_STRING)
-        rules[4] = sk_compile_string(
-            compiler, parts,
-            (sk_text_form){.within = sk_build_any_text(builder, 0), .in_json = true});
+        rules[4] = sk_compile_string(compiler, parts,
+                                     (sk_text_form){.within = compiler->within, .in_json = true});
     if (types & SK_TYPE_ARRAY)
         rules[5] = sk_compile_array(compiler, parts);
     if (types & SK_TYPE_OBJECT)
@@ -99,13 +98,16 @@ sk_rule sk_compile_value(sk_compiler *compiler, const sk_parts *parts) {
 }
 
 static sk_parts open_source(sk_compiler *compiler) {
-    static const sk_schema an_object = {
-        .path = "#", .types = SK_TYPE_OBJECT, .keywords = SK_KEYWORD_BIT(SK_TYPE)};
-    sk_parts parts = {0};
-    if (compiler->source->objects_only) {
-        parts.items = sk_compiler_alloc(compiler, 1, sizeof *parts.items);
-        if (parts.items)
-            parts.items[parts.count++] = (sk_part){&an_object, an_object.keywords, 0};
+    const sk_schema_source *source = compiler->source;
+    compiler->within =
+        source->within == SK_NOTHING ? sk_build_any_text(compiler->builder, 0) : source->within;
+    sk_schema *typed = source->ruled_out ? sk_compiler_alloc(compiler, 1, sizeof *typed) : NULL;
+    sk_parts parts = {.items = typed ? sk_compiler_alloc(compiler, 1, sizeof *parts.items) : NULL};
+    if (parts.items) {
+        *typed = (sk_schema){.path = "#",
+                             .types = SK_TYPE_ANY & ~source->ruled_out,
+                             .keywords = SK_KEYWORD_BIT(SK_TYPE)};
+        parts.items[parts.count++] = (sk_part){typed, typed->keywords, 0};
     }
     if (compiler->source->schema)
         sk_add_root(compiler, &parts, compiler->source->schema, "#");
@@ -137,22 +139,25 @@ sk_rule sk_build_json(sk_builder *builder, const sk_schema_source *source) {
     uint32_t depth = builder->grammar->needs[rule].depth;
     if (depth == SK_UNBOUNDED && source->may_be_nothing)
         return close_source(&compiler, SK_NOTHING);
-    if (depth == SK_UNBOUNDED)
+    if (depth == SK_UNBOUNDED && !sk_builder_failed(builder)) {
         sk_builder_fail(builder, SAKER_ERROR_UNSUPPORTED,
-                        "the schema allows no value that can be written");
+                        "%s%s: the schema allows no value that can be written",
+                        source->path ? source->path : "",
+                        compiler.dead_end ? compiler.dead_end : "#");
+        compiler.failure_has_path = true;
+    }
     if (depth > SK_MAX_VALUE_DEPTH)
         sk_builder_fail(builder, SAKER_ERROR_LIMIT, "a value is limited to %d levels of nesting",
                         SK_MAX_VALUE_DEPTH);
     return close_source(&compiler, rule);
 }
 
-sk_rule sk_build_raw_string(sk_builder *builder, const sk_schema_source *source,
-                            const char *const *markers, size_t count) {
-    sk_text_form form = {.within = sk_build_text_without(builder, markers, count)};
+sk_rule sk_build_raw_string(sk_builder *builder, const sk_schema_source *source) {
     if (sk_builder_failed(builder))
         return SK_NOTHING;
     sk_compiler compiler = {.builder = builder, .source = source};
     sk_parts parts = open_source(&compiler);
+    sk_text_form form = {.within = compiler.within};
     return close_source(&compiler, sk_compile_text(&compiler, &parts, form));
 }
 
