@@ -16,10 +16,18 @@ target_link_libraries(test_support PUBLIC saker PkgConfig::CMOCKA PkgConfig::JSO
 set(threaded test_base test_grammar test_saved_state test_scheduler test_sequence)
 add_custom_target(threaded_tests)
 
+# A test_*_memory.c makes allocations fail, through an option that Apple's linker lacks.
+if(APPLE)
+  list(FILTER units EXCLUDE REGEX "_memory\\.c$")
+endif()
+
 foreach(source ${units} ${drivers})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  if(name MATCHES "_memory$")
+    target_link_options(${name} PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+  endif()
   if(source IN_LIST units)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT
