@@ -12,8 +12,9 @@
 
 enum {
     LINE_BYTES = 64,
-    FLOAT_ROWS = 4, /* at most */
-    FLOAT_TOKENS = GEMM_SUMS / FLOAT_ROWS,
+    FLOAT_OUTPUTS = GEMM_SUMS / LANE_VECTORS, /* that a tile may accumulate */
+    FLOAT_ROWS = 4,                           /* at most */
+    FLOAT_TOKENS = FLOAT_OUTPUTS >= 24 ? 6 : 3,
     MOST_FLOAT_TOKENS = SK_MAX(FLOAT_TOKENS, 4), /* a few tokens read the weights only once */
     CACHED_LINES = 32, /* whose input stays in the first-level cache while a strip passes */
 };
@@ -39,77 +40,61 @@ INLINE floats load_step(const char *line, sk_type type, int step, int vector) {
     return (floats)(type == SK_TYPE_F32 ? x : step ? x << 16 : x & 0xffff0000);
 }
 
-/* Constants of a tile. The virtual lanes are independent, so a tile may take only some vectors of
- * them, which leaves registers for more rows and tokens. */
-typedef struct float_shape {
-    sk_type type;
-    int rows, tokens, vectors;
-} float_shape;
-
 typedef floats float_sums[MOST_FLOAT_TOKENS][FLOAT_ROWS][LANE_VECTORS];
 
 INLINE void add_line(float_sums sums, const char *const weights[], size_t offset,
-                     const float *input, size_t input_stride, const float_shape shape) {
+                     const float *input, size_t input_stride, const int rows, const int tokens,
+                     const sk_type type) {
     SK_UNROLL
-    for (int i = 0; i < line_steps(shape.type) * shape.vectors; i++) {
-        const int step = i / shape.vectors, v = i % shape.vectors;
-        words x[MOST_FLOAT_TOKENS];
+    for (int i = 0; i < line_steps(type) * LANE_VECTORS; i++) {
+        const int v = i % LANE_VECTORS;
+        floats w[FLOAT_ROWS];
         SK_UNROLL
-        for (int t = 0; t < shape.tokens; t++)
-            x[t] = hold(load_words(input + t * input_stride + step * SK_LANES + v * LANES));
+        for (int r = 0; r < rows; r++)
+            w[r] = (floats)hold((words)load_step(weights[r] + offset, type, i / LANE_VECTORS, v));
         SK_UNROLL
-        for (int r = 0; r < shape.rows; r++) {
-            floats w = (floats)hold((words)load_step(weights[r] + offset, shape.type, step, v));
+        for (int t = 0; t < tokens; t++) {
+            words x = load_words(input + t * input_stride + i * LANES);
+            x = rows > 1 ? hold(x) : x;
             SK_UNROLL
-            for (int t = 0; t < shape.tokens; t++)
-                sums[t][r][v] = (floats)hold((words)MULTIPLY_ADD(w, (floats)x[t], sums[t][r][v]));
-        }
-    }
-}
-
-INLINE void run_float_tile(const float_strip *at, size_t row, size_t vector,
-                           const float_shape shape) {
-    const size_t bytes = at->lines * LINE_BYTES, input_stride = at->input_stride;
-    const size_t skipped = vector * (shape.type == SK_TYPE_F16 ? VECTOR_BYTES / 2 : VECTOR_BYTES);
-    const char *weights[FLOAT_ROWS];
-    float_sums sums;
-    SK_UNROLL
-    for (int r = 0; r < shape.rows; r++) {
-        weights[r] = at->weights + SK_MIN(row + r, at->rows - 1) * at->row_bytes + skipped;
-        SK_UNROLL
-        for (int i = 0; i < shape.tokens * shape.vectors; i++) {
-            const int t = i / shape.vectors, v = i % shape.vectors;
-            sums[t][r][v] = at->resumed ? at->lanes[t][row + r][vector + v] : splat(0);
-        }
-    }
-    /* The tiles of these rows each fetch their share of the next rows. */
-    const int fetched = SK_CEIL_DIV(shape.rows * shape.vectors, LANE_VECTORS);
-    const char *next =
-        at->weights + (row + FLOAT_ROWS + vector * shape.rows / LANE_VECTORS) * at->row_bytes;
-    const float *input = at->input + vector * LANES;
-    for (size_t offset = 0; offset < bytes; offset += LINE_BYTES) {
-        SK_UNROLL
-        for (int r = 0; r < fetched; r++, next += LINE_BYTES)
-            __builtin_prefetch(next);
-        add_line(sums, weights, offset, input, input_stride, shape);
-        input += line_steps(shape.type) * SK_LANES;
-    }
-    SK_UNROLL
-    for (int r = 0; r < shape.rows; r++) {
-        SK_UNROLL
-        for (int i = 0; i < shape.tokens * shape.vectors; i++) {
-            const int t = i / shape.vectors, v = i % shape.vectors;
-            at->lanes[t][row + r][vector + v] = sums[t][r][v];
+            for (int r = 0; r < rows; r++)
+                sums[t][r][v] = (floats)hold((words)MULTIPLY_ADD(w[r], (floats)x, sums[t][r][v]));
         }
     }
 }
 
 INLINE void run_float_tiles(const float_strip *at, const int tokens, const sk_type type) {
-    const float_shape shape = {type, tokens <= FLOAT_TOKENS ? FLOAT_ROWS : FLOAT_ROWS / 2, tokens,
-                               tokens * LANE_VECTORS <= FLOAT_TOKENS ? LANE_VECTORS : 1};
-    for (size_t row = 0; row < at->rows; row += (size_t)shape.rows)
-        for (size_t vector = 0; vector < LANE_VECTORS; vector += (size_t)shape.vectors)
-            run_float_tile(at, row, vector, shape);
+    const int fit = FLOAT_OUTPUTS / tokens, rows = fit >= FLOAT_ROWS ? FLOAT_ROWS : SK_MIN(fit, 2);
+    const size_t bytes = at->lines * LINE_BYTES, ahead = FLOAT_ROWS * at->row_bytes;
+    const size_t input_stride = at->input_stride;
+    for (size_t row = 0; row < at->rows; row += (size_t)rows) {
+        const char *weights[FLOAT_ROWS];
+        float_sums sums;
+        SK_UNROLL
+        for (int r = 0; r < rows; r++) {
+            weights[r] = at->weights + SK_MIN(row + r, at->rows - 1) * at->row_bytes;
+            SK_UNROLL
+            for (int i = 0; i < tokens * LANE_VECTORS; i++)
+                sums[i / LANE_VECTORS][r][i % LANE_VECTORS] =
+                    at->resumed ? at->lanes[i / LANE_VECTORS][row + r][i % LANE_VECTORS] : splat(0);
+        }
+        const float *input = at->input;
+        const char *next = at->weights + row * at->row_bytes + ahead;
+        for (size_t offset = 0; offset < bytes; offset += LINE_BYTES) {
+            SK_UNROLL
+            for (int r = 0; r < rows; r++, next += LINE_BYTES)
+                __builtin_prefetch(next);
+            add_line(sums, weights, offset, input, input_stride, rows, tokens, type);
+            input += line_steps(type) * SK_LANES;
+        }
+        SK_UNROLL
+        for (int r = 0; r < rows; r++) {
+            SK_UNROLL
+            for (int i = 0; i < tokens * LANE_VECTORS; i++)
+                at->lanes[i / LANE_VECTORS][row + r][i % LANE_VECTORS] =
+                    sums[i / LANE_VECTORS][r][i % LANE_VECTORS];
+        }
+    }
 }
 
 INLINE void add_lines(const float_strip *at, const sk_type type) {
