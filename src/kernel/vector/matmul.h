@@ -12,7 +12,7 @@
 enum {
     MOST_DIRECT_TOKENS = 2 * DIRECT_TILE_TOKENS,
     STRIP_BYTES = 36 << 10,
-    PREFETCH_BYTES = 2048,
+    PREFETCH_BYTES = 2048, /* for all of a thread's streams together */
 };
 
 /* The code for one layout. */
@@ -49,33 +49,64 @@ SK_LAYOUTS(DEFINE_TILES)
 
 static const tile_set tile_sets[] = {SK_LAYOUTS(LIST_TILES)};
 
-/* Runs all tokens over some groups of one tile's rows. */
-static void run_strip(const sk_matmul *product, const tile_set *code, size_t row,
-                      size_t first_group, size_t groups) {
+/* Some groups of one tile's rows. */
+typedef struct strip_place {
+    size_t row, first_group, groups;
+} strip_place;
+
+INLINE tile place_tile(const sk_matmul *product, strip_place place, size_t first_token,
+                       size_t streams) {
     const sk_matrix *matrix = product->matrix;
     const sk_encoding *encoding = &matrix->encoding;
-    size_t all_groups = sk_group_count(encoding, matrix->columns);
-    tile at = {.encoding = encoding, .groups = groups, .out_stride = product->out_stride};
+    tile at = {
+        .encoding = encoding,
+        .input = product->input + first_token * sk_group_count(encoding, matrix->columns) +
+                 place.first_group * TILE_TOKENS,
+        .groups = place.groups,
+        .out = product->out + first_token * product->out_stride + place.row,
+        .out_stride = product->out_stride,
+    };
     for (size_t v = 0; v < TILE_VECTORS; v++)
-        at.weights[v] = seek_group(matrix, product->first_row + row + v * LANES,
-                                   first_group * (size_t)encoding->group);
-    /* A tile of several panels reads several streams, so it fetches the next tile's as one. */
-    at.ahead = at.weights[0].codes + PREFETCH_BYTES +
+        at.weights[v] = seek_group(matrix, product->first_row + place.row + v * LANES,
+                                   place.first_group * (size_t)encoding->group);
+    /* A tile of several panels fetches the next tile's as one stream. */
+    at.ahead = at.weights[0].codes + PREFETCH_BYTES / streams +
                (TILE_ROWS > SK_PANEL_ROWS ? sk_panel_bytes(encoding, matrix->columns) : 0);
+    return at;
+}
 
-    if (product->tokens > MOST_DIRECT_TOKENS) {
-        code->unpack(&at, product->scratch);
-        at.strip = product->scratch;
+/* Takes one tile's rows in each stream's share of the product, for up to a tile of tokens. */
+static void run_direct(const sk_matmul *product, const tile_set *code, strip_place place,
+                       size_t first_token, size_t tokens) {
+    size_t streams = (size_t)stream_count(tokens);
+    tile at[MOST_STREAMS];
+    for (size_t s = 0; s < streams; s++, place.row += product->rows / streams)
+        at[s] = place_tile(product, place, first_token, streams);
+    code->direct(at, tokens);
+}
+
+/* Runs the tokens of whole tiles. */
+static void run_unpacked(const sk_matmul *product, const tile_set *code, strip_place place) {
+    size_t all_groups = sk_group_count(&product->matrix->encoding, product->matrix->columns);
+    tile at = place_tile(product, place, 0, 1);
+    code->unpack(&at, product->scratch);
+    at.strip = product->scratch;
+    for (size_t i = 0; i < product->tokens / TILE_TOKENS; i++) {
+        code->unpacked(&at);
+        at.input += TILE_TOKENS * all_groups;
+        at.out += TILE_TOKENS * product->out_stride;
     }
-    for (size_t t = 0; t < product->tokens; t += TILE_TOKENS) {
-        size_t tokens = SK_MIN(product->tokens - t, (size_t)TILE_TOKENS);
-        at.input = product->input + t * all_groups + first_group * TILE_TOKENS;
-        at.out = product->out + t * product->out_stride + row;
-        if (at.strip && tokens == TILE_TOKENS)
-            code->unpacked(&at);
-        else
-            code->direct(&at, tokens);
-    }
+}
+
+static void run_strip(const sk_matmul *product, const tile_set *code, strip_place place) {
+    size_t rest = product->tokens % TILE_TOKENS, whole = product->tokens - rest;
+    if (product->tokens > MOST_DIRECT_TOKENS)
+        run_unpacked(product, code, place);
+    else
+        for (size_t t = 0; t < whole; t += TILE_TOKENS)
+            run_direct(product, code, place, t, TILE_TOKENS);
+    if (rest && place.row < product->rows / (size_t)stream_count(rest))
+        run_direct(product, code, place, whole, rest);
 }
 
 static void matmul(const sk_matmul *product) {
@@ -88,7 +119,7 @@ static void matmul(const sk_matmul *product) {
         memset(product->out + t * product->out_stride, 0, product->rows * sizeof(float));
     for (size_t g = 0; g < groups; g += strip)
         for (size_t row = 0; row < product->rows; row += TILE_ROWS)
-            run_strip(product, code, row, g, SK_MIN(strip, groups - g));
+            run_strip(product, code, (strip_place){row, g, SK_MIN(strip, groups - g)});
 }
 
 #endif

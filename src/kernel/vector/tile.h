@@ -8,6 +8,18 @@
 
 enum { TILE_ROWS = TILE_VECTORS * LANES };
 
+/* A core draws more from memory if it takes lines from two streams in turn. So where the registers
+ * allow it, two tiles of one panel each advance together. */
+#ifdef OWN_RUN
+enum { MOST_STREAMS = 1 };
+#else
+enum { MOST_STREAMS = TILE_VECTORS * LANES == SK_PANEL_ROWS ? 2 : 1 };
+#endif
+
+INLINE int stream_count(size_t tokens) {
+    return tokens * MOST_STREAMS <= TILE_TOKENS ? MOST_STREAMS : 1;
+}
+
 typedef struct tile {
     const sk_encoding *encoding;
     group_cursor weights[TILE_VECTORS];
@@ -87,7 +99,16 @@ INLINE words fetch(const tile *at, const variant *shape, field kind, int index, 
     return unpack_field(at->weights[vector], &shape->layout, kind, index);
 }
 
+/* Below, `at` is [streams], and sums are [streams x tokens]. */
 typedef words tile_sums[TILE_TOKENS][TILE_VECTORS];
+
+/* Prefetches part `index` of the `count` into which a group's lines are cut. */
+INLINE void prefetch_part(const tile *at, const sk_encoding *layout, int index, int count) {
+    const int lines = layout->group * layout->bits / 8 * TILE_ROWS / CACHE_LINE + 1;
+    SK_UNROLL
+    for (int i = index * lines / count; i < (index + 1) * lines / count; i++)
+        __builtin_prefetch(at->ahead + i * CACHE_LINE);
+}
 
 #ifndef CAN_JOIN_RUNS
 #define CAN_JOIN_RUNS(layout, blocks, tokens) false
@@ -107,21 +128,28 @@ INLINE void sum_run(const tile *at, const variant *shape, const int tokens, int 
                     tile_sums sums) {
     const int length = run_length(shape), slices = shape->layout.group / 4;
     const int start = shape->joined ? JOINED_START : run % (slices / length);
+    const int streams = stream_count(tokens);
     SK_UNROLL
-    for (int t = 0; t < tokens; t++) {
+    for (int i = 0; i < streams * tokens; i++) {
         SK_UNROLL
         for (int v = 0; v < TILE_VECTORS; v++)
-            sums[t][v] = splat_word(&at->input[t].starts[start]);
+            sums[i][v] = splat_word(&at->input[i % tokens].starts[start]);
     }
     SK_UNROLL
     for (int step = run * length; step < (run + 1) * length; step++) {
-        words codes[TILE_VECTORS];
         SK_UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++)
-            codes[v] = hold(fetch(at, shape, CODES, step, v));
-        SK_UNROLL
-        for (int t = 0; t < tokens; t++)
-            dot(sums[t], codes, splat_word(at->input[t].codes + step % slices * 4));
+        for (int s = 0; s < streams; s++) {
+            if (streams > 1)
+                prefetch_part(&at[s], &shape->layout, step, step_count(&shape->layout));
+            words codes[TILE_VECTORS];
+            SK_UNROLL
+            for (int v = 0; v < TILE_VECTORS; v++)
+                codes[v] = hold(fetch(&at[s], shape, CODES, step, v));
+            SK_UNROLL
+            for (int t = 0; t < tokens; t++)
+                dot(sums[s * tokens + t], codes,
+                    splat_word(at->input[t].codes + step % slices * 4));
+        }
     }
 }
 #endif
@@ -135,16 +163,17 @@ INLINE void sum_group(const tile *at, const variant *shape, const int tokens, ti
     for (int run = 0; run < runs; run++) {
         tile_sums sums;
         sum_run(at, shape, tokens, run, sums);
+        const int part = layout->subgroup ? run * length % slices * 4 / layout->subgroup : 0;
         SK_UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            words weights =
-                layout->subgroup
-                    ? fetch(at, shape, RUN_WEIGHTS, run * length % slices * 4 / layout->subgroup, v)
-                    : run_weights(1 + (words){0});
+        for (int i = 0; i < stream_count(tokens) * TILE_VECTORS; i++) {
+            const int s = i / TILE_VECTORS, v = i % TILE_VECTORS;
+            words weights = layout->subgroup ? fetch(&at[s], shape, RUN_WEIGHTS, part, v)
+                                             : run_weights(1 + (words){0});
             SK_UNROLL
             for (int t = 0; t < tokens; t++) {
-                totals[t][v] = (run ? totals[t][v] : first_total(&at->input[t], layout)) +
-                               close_run(sums[t][v], weights, run * length >= slices);
+                words *total = &totals[s * tokens + t][v];
+                *total = (run ? *total : first_total(&at->input[t], layout)) +
+                         close_run(sums[s * tokens + t][v], weights, run * length >= slices);
             }
         }
         /* The next run needs the registers: the totals wait in memory, and nothing is kept for it.
@@ -154,7 +183,9 @@ INLINE void sum_group(const tile *at, const variant *shape, const int tokens, ti
     }
 }
 
-INLINE void add_group(const tile *at, const variant *shape, const int tokens, tile_sums totals) {
+/* For one stream. */
+INLINE void add_group(const tile *at, const variant *shape, const int tokens,
+                      words totals[][TILE_VECTORS]) {
     floats sums[TILE_TOKENS][TILE_VECTORS], scales[TILE_VECTORS];
     SK_UNROLL
     for (int v = 0; v < TILE_VECTORS; v++)
@@ -189,28 +220,42 @@ INLINE void add_group(const tile *at, const variant *shape, const int tokens, ti
 INLINE void run_group(const tile *at, const variant shape, const int tokens) {
     tile_sums totals;
     sum_group(at, &shape, tokens, totals);
-    add_group(at, &shape, tokens, totals);
+    SK_UNROLL
+    for (int s = 0; s < stream_count(tokens); s++)
+        add_group(&at[s], &shape, tokens, totals + s * tokens);
+}
+
+/* From group `index` to the next. */
+INLINE void advance_tile(tile *at, const variant *shape, size_t index) {
+    at->input += TILE_TOKENS;
+    if (shape->unpacked) {
+        at->strip += strip_group_bytes(&shape->layout);
+        return;
+    }
+    at->ahead += sk_group_bytes(&shape->layout) * TILE_ROWS / SK_PANEL_ROWS;
+    SK_UNROLL
+    for (int v = 0; v < TILE_VECTORS; v++)
+        next_group(&at->weights[v], &shape->layout, index);
 }
 
 INLINE void run_tile(const tile *start, const variant shape, const int tokens) {
-    tile at = *start;
-    for (size_t g = 0; g < at.groups; g++, at.input += TILE_TOKENS) {
-        if (!shape.unpacked) {
-            SK_UNROLL
-            for (int i = 0;
-                 i <= shape.layout.group * shape.layout.bits / 8 * TILE_ROWS / CACHE_LINE; i++)
-                __builtin_prefetch(at.ahead + i * CACHE_LINE);
-            at.ahead += sk_group_bytes(&shape.layout) * TILE_ROWS / SK_PANEL_ROWS;
-        }
-        if (CAN_JOIN_RUNS(&shape.layout, at.input, tokens))
-            run_group(&at, (variant){shape.layout, shape.unpacked, .joined = true}, tokens);
+    const int streams = stream_count(tokens);
+    tile at[MOST_STREAMS];
+    SK_UNROLL
+    for (int s = 0; s < streams; s++) {
+        at[s] = start[s];
+        at[s].input = start->input; /* the same, which the compiler cannot know */
+    }
+    for (size_t g = 0; g < at->groups; g++) {
+        if (!shape.unpacked && streams == 1)
+            prefetch_part(at, &shape.layout, 0, 1);
+        if (CAN_JOIN_RUNS(&shape.layout, at->input, tokens))
+            run_group(at, (variant){shape.layout, shape.unpacked, .joined = true}, tokens);
         else
-            run_group(&at, shape, tokens);
-        if (shape.unpacked)
-            at.strip += strip_group_bytes(&shape.layout);
+            run_group(at, shape, tokens);
         SK_UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++)
-            next_group(&at.weights[v], &shape.layout, g);
+        for (int s = 0; s < streams; s++)
+            advance_tile(&at[s], &shape, g);
     }
 }
 
