@@ -87,7 +87,7 @@ class Benchmark:
 
     def run_speed(self, model: Model, section: str) -> Record:
         rounds = self.given.long_rounds if section == "long" else self.given.rounds
-        contest = Contest(model, self.rows(section), self.saker, self.peers)
+        contest = Contest(model, self.rows(section), self.saker, self.peers, self.given.pause)
         seconds = contest.guess_round_seconds(self.machine.measure())
         say(f"{tables.count(rounds, 'round')}: roughly {minutes(rounds * seconds)}, and any trials")
         contest.choose_settings(self.trials, self.versions)

@@ -61,6 +61,7 @@ def parse() -> argparse.Namespace:
     add("--rounds", "N", positive, "9", "rounds of the short rows")
     add("--long-rounds", "N", positive, "3", "rounds of the long prompt")
     add("--minutes", "N", float, math.inf, "start no further round of a section after this")
+    add("--pause", "SECONDS", float, "4", "after a peer has decoded, while its memory is returned")
     add("--threads", "N", positive, "2", "for every engine, and for the limits")
     add("--prompt-tokens", "N", positive, "512", "the short prompt")
     add("--long-tokens", "N", positive, "4096", "the long prompt")

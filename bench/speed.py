@@ -31,8 +31,10 @@ def minutes(seconds: float) -> str:
 
 
 class Contest:
-    def __init__(self, model: Model, rows: list[Row], saker: Saker, peers: list[Engine]) -> None:
-        self.saker, self.threads = saker, model.threads
+    def __init__(
+        self, model: Model, rows: list[Row], saker: Saker, peers: list[Engine], pause: float
+    ) -> None:
+        self.saker, self.threads, self.pause = saker, model.threads, pause
         self.entries: dict[Row, list[Run]] = {}
         for row in rows:
             if source := saker.source(model, row.weights):
@@ -82,6 +84,8 @@ class Contest:
         else:
             self.samples.setdefault(run, []).append(rates)
             say(f"{label}: {show_rates(run.job, rates)}")
+        if run.engine is not self.saker and run.job.steps:
+            time.sleep(self.pause)
 
     def play_rounds(self, box: machine.Machine, rounds: int, deadline: float) -> Iterator[None]:
         """Yields after each round. Starts no round but the first that would pass the deadline."""

@@ -68,6 +68,7 @@ def bench(place, *flags, status=0, env=None):
     call = ["--build", BUILD, "--work", place, "--results", place, "--page", place / "page.md"]
     call += ["--models", "tiny", "--threads", 1, "--read-mebibytes", 4, "--steps", 4]
     call += ["--prompt-tokens", 8, "--long-tokens", 80, "--rounds", 1, "--long-rounds", 1]
+    call += ["--pause", 0]
     result = subprocess.run(
         [sys.executable, "-m", "bench", *map(str, [*call, *flags])],
         cwd=ROOT,
