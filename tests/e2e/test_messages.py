@@ -221,6 +221,14 @@ def test_a_request_of_claude_code_gives_the_prompt_of_the_same_chat(scripted):
         assert (usage["input_tokens"], usage["cache_read_input_tokens"]) == (1, length - 1)
 
 
+def test_a_tool_that_a_search_found_is_named_to_the_model(scripted):
+    def count(found):
+        result = {"type": "tool_result", "tool_use_id": "a", "content": [found]}
+        return scripted.post("/v1/messages/count_tokens", saying(result)).json["input_tokens"]
+
+    assert count({"type": "tool_reference", "tool_name": "weather"}) == count(text("weather"))
+
+
 def test_no_wrong_value_is_a_server_error(scripted):
     bodies = spoiled(claude_code_request())
     assert {scripted.post("/v1/messages/count_tokens", body).status for body in bodies} == {
