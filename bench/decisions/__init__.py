@@ -1,0 +1,1 @@
+"""Measures decisions on public data. See docs/decisions.md and docs/profiles.md."""
