@@ -226,6 +226,27 @@ static void transient_rows_match_and_leave_nothing(void **state) {
     finish(sequence, LENGTH);
 }
 
+/* The text goes on in transient runs, between runs of other tokens that leave it anywhere. */
+static void branches_in_any_order_stay_apart(void **state) {
+    (void)state;
+    enum { KEPT = 120, FIRST = KEPT - 4 };
+    saker_sequence *sequence = start(base.model, FIRST);
+    size_t count = 0, text_end = 0, position = FIRST;
+    for (uint64_t run = 0; position < LENGTH && count < SK_COUNT(rows) - 16; run++) {
+        for (size_t i = sk_mix(run) % 9 + 4; i && position < LENGTH; i--, text_end = count++) {
+            rows[count] = text_row(sequence, position);
+            rows[count].transient = position++ >= KEPT;
+            rows[count].parent = rows[count].transient ? (int32_t)(count - text_end) : 0;
+        }
+        int32_t parent = (int32_t)(sk_mix(~run) % (run % 2 ? count : 4)) + 1;
+        for (size_t i = 0; i <= run % 4; i++)
+            rows[count++] = (saker_row){sequence, 2, true, .parent = i ? 1 : parent};
+    }
+    assert_ok(step(base.model, count));
+    expect_logits(FIRST, LENGTH);
+    saker_sequence_free(sequence);
+}
+
 static void candidates_and_hidden_states_match(void **state) {
     (void)state;
     saker_sequence *sequence = start(base.model, 140);
@@ -331,6 +352,7 @@ int main(void) {
         cmocka_unit_test(rewinding_leaves_no_trace),
         cmocka_unit_test(a_floor_bounds_a_window),
         cmocka_unit_test(transient_rows_match_and_leave_nothing),
+        cmocka_unit_test(branches_in_any_order_stay_apart),
         cmocka_unit_test(candidates_and_hidden_states_match),
         cmocka_unit_test(a_failed_sequence_is_unchanged_and_others_go_on),
         cmocka_unit_test(a_cancelled_step_changes_nothing),

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "backend/cpu/kv_pool.h"
+#include "backend/cpu/branch.h"
 #include "base/buffer.h"
 #include "kernel/scalar.h"
 
@@ -30,7 +30,14 @@ typedef struct query {
     float max, sum;     /* of its softmax so far */
 } query;
 
-/* Some consecutive rows of one sequence, for some query heads of one K/V head. */
+/* Rows of a block that each follow the one before, and so read the same tiles. */
+typedef struct chain {
+    size_t first, count; /* of the block's queries */
+    int32_t last_row;    /* in the batch */
+} chain;
+
+/* Rows of one sequence, for some query heads of one K/V head: consecutive rows that stay, or
+ * transient ones that branch off at the same position. */
 typedef struct block {
     const sk_cpu *cpu;
     const sk_attention *op;
@@ -40,19 +47,14 @@ typedef struct block {
     float *vectors;             /* [count][size], rotated and scaled */
     float *results, *span_sums; /* [count][size], not yet divided by the softmax's sum */
     float *scores;              /* [count][SCORE_STRIDE] */
-    char *private_tiles;        /* [SPAN_PAGES] */
+    int32_t branch_start;
+    chain chains[MAX_QUERIES]; /* [chain_count] */
+    size_t chain_count;
+    sk_private_tile private_tiles[SPAN_PAGES];
 } block;
 
 static const sk_page_table *page_table(const sk_attention *op, const sk_batch_row *row) {
     return row->timeline->states[op->state];
-}
-
-static void write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,
-                      char *tile) {
-    size_t offset = kv_head * op->pool->shape.head_size;
-    sk_kv_write(op->pool, cpu->options.kernels, tile, cpu->batch->rows[row].position,
-                sk_cpu_row(&cpu->registers[SK_KEYS], row) + offset,
-                sk_cpu_row(&cpu->registers[SK_VALUES], row) + offset);
 }
 
 /* Normalizes one head of a query or key into `out`, and rotates it there. */
@@ -80,7 +82,8 @@ static void remember_head(void *context, size_t kv_head, int thread) {
         if (row->request.transient)
             continue;
         int32_t slot = page_table(op, row)->slots[row->position / SK_PAGE_TOKENS];
-        write_row(cpu, op, i, kv_head, sk_kv_tile(op->pool, slot, op->pool_layer, kv_head));
+        sk_write_row(cpu, op->pool, i, kv_head,
+                     sk_kv_tile(op->pool, slot, op->pool_layer, kv_head));
     }
 }
 
@@ -98,27 +101,6 @@ static const char *stored_tile(const block *at, int32_t page) {
     if ((size_t)page >= table->count || table->slots[page] == SK_NO_PAGE)
         return NULL;
     return sk_kv_tile(at->op->pool, table->slots[page], at->op->pool_layer, at->kv_head);
-}
-
-/* The tile of one page as the block sees it. A transient row gets a private copy of any page that
- * it or its transient ancestors fall in, and so has the bits that it would have if they stayed. */
-static const char *find_tile(const block *at, int32_t page) {
-    const sk_batch_row *rows = at->cpu->batch->rows;
-    const sk_kv_pool *pool = at->op->pool;
-    int32_t index = (int32_t)at->cpu->active[at->first_row];
-    const char *shared = stored_tile(at, page);
-    char *copy = NULL;
-    for (; index != SK_NO_ROW && rows[index].request.transient;
-         index = rows[index].transient_parent) {
-        if (rows[index].position / SK_PAGE_TOKENS != page)
-            continue;
-        if (!copy) {
-            copy = at->private_tiles + (size_t)page % SPAN_PAGES * pool->tile_bytes;
-            shared ? memcpy(copy, shared, pool->tile_bytes) : memset(copy, 0, pool->tile_bytes);
-        }
-        write_row(at->cpu, at->op, (size_t)index, at->kv_head, copy);
-    }
-    return copy ? copy : shared;
 }
 
 /* Turns a query's scores for positions [first, end) into weights, and merges the span's maximum
@@ -145,58 +127,77 @@ static void weigh_span(const sk_kernels *kernels, query *q, float *scores, int32
 
 /* A span's part of one page. */
 typedef struct piece {
+    int32_t page;
     const char *tile;
     const char *upcoming; /* the keys that will be read about a span later */
     size_t lane, length;
-    float *scores;
+    float *scores; /* the first query's */
 } piece;
 
 /* Applies an 8-bit tile's scales of the keys (side 0) or of the values (1). */
-static void scale_scores(const block *at, const piece *part, size_t side) {
+static void scale_scores(const block *at, const piece *part, const chain *readers, size_t side) {
     if (at->op->pool->type != SK_TYPE_I8)
         return;
     const float *scales =
         sk_kv_scales(at->op->pool, part->tile) + side * SK_PAGE_TOKENS + part->lane;
-    for (float *row = part->scores; row < part->scores + at->count * SCORE_STRIDE;
-         row += SCORE_STRIDE)
+    for (size_t i = readers->first; i < readers->first + readers->count; i++) {
+        float *row = part->scores + i * SCORE_STRIDE;
         at->cpu->options.kernels->multiply(row, row, 1, scales, part->length);
+    }
 }
 
 static const char *piece_values(const block *at, const piece *part) {
     return part->tile + (SK_PAGE_TOKENS + part->lane) * at->size * sk_type_size(at->op->pool->type);
 }
 
-static void score_piece(const block *at, const piece *part) {
+static void score_piece(const block *at, const piece *part, const chain *readers) {
     const sk_kv_pool *pool = at->op->pool;
     at->cpu->options.kernels->gemm(
-        &(sk_gemm){.m = at->count,
+        &(sk_gemm){.m = readers->count,
                    .n = part->length,
                    .k = pool->shape.head_size,
-                   .a = at->vectors,
+                   .a = at->vectors + readers->first * at->size,
                    .a_stride = at->size,
                    .b = part->tile + part->lane * sk_type_size(pool->type),
                    .b_stride = SK_PAGE_TOKENS,
-                   .c = part->scores,
+                   .c = part->scores + readers->first * SCORE_STRIDE,
                    .c_stride = SCORE_STRIDE,
                    .b_type = pool->type,
                    .upcoming = piece_values(at, part)});
-    scale_scores(at, part, 0);
+    scale_scores(at, part, readers, 0);
 }
 
-static void sum_piece(const block *at, const piece *part) {
-    scale_scores(at, part, 1);
-    at->cpu->options.kernels->gemm(&(sk_gemm){.m = at->count,
+static void sum_piece(const block *at, const piece *part, const chain *readers) {
+    scale_scores(at, part, readers, 1);
+    at->cpu->options.kernels->gemm(&(sk_gemm){.m = readers->count,
                                               .n = at->size,
                                               .k = part->length,
-                                              .a = part->scores,
+                                              .a = part->scores + readers->first * SCORE_STRIDE,
                                               .a_stride = SCORE_STRIDE,
                                               .b = piece_values(at, part),
                                               .b_stride = at->size,
-                                              .c = at->span_sums,
+                                              .c = at->span_sums + readers->first * at->size,
                                               .c_stride = at->size,
                                               .b_type = at->op->pool->type,
                                               .accumulate = true,
                                               .upcoming = part->upcoming});
+}
+
+/* All queries read a page before the branches together. From there on, each chain has its own. */
+static void read_piece(block *at, piece part,
+                       void (*read)(const block *, const piece *, const chain *)) {
+    const char *stored = part.tile;
+    if (part.page < at->branch_start / SK_PAGE_TOKENS) {
+        read(at, &part, &(chain){.count = at->count});
+        return;
+    }
+    for (const chain *readers = at->chains; readers < at->chains + at->chain_count; readers++) {
+        if (at->cpu->batch->rows[readers->last_row].position / SK_PAGE_TOKENS < part.page)
+            continue;
+        part.tile = sk_branch_tile(at->cpu, at->op->pool, readers->last_row, at->kv_head, part.page,
+                                   stored, &at->private_tiles[part.page % SPAN_PAGES]);
+        read(at, &part, readers);
+    }
 }
 
 /* [first, end) lies within one span, and both are multiples of SK_LANES. */
@@ -208,19 +209,22 @@ static void attend_span(block *at, int32_t first, int32_t end) {
         int32_t page = position / SK_PAGE_TOKENS;
         next = SK_MIN(end, (page + 1) * SK_PAGE_TOKENS);
         piece *part = &pieces[count++];
-        *part = (piece){find_tile(at, page), stored_tile(at, page + SPAN_PAGES),
-                        (size_t)position % SK_PAGE_TOKENS, (size_t)(next - position),
+        *part = (piece){page,
+                        stored_tile(at, page),
+                        stored_tile(at, page + SPAN_PAGES),
+                        (size_t)position % SK_PAGE_TOKENS,
+                        (size_t)(next - position),
                         at->scores + (position - first)};
         if (!part->upcoming && (part->upcoming = stored_tile(at, page % SPAN_PAGES)))
             part->upcoming += at->op->pool->tile_bytes; /* the next head's */
-        score_piece(at, part);
+        read_piece(at, *part, score_piece);
     }
     float factors[MAX_QUERIES][2];
     for (size_t i = 0; i < at->count; i++)
         weigh_span(kernels, &at->queries[i], at->scores + i * SCORE_STRIDE, first, end, factors[i]);
     memset(at->span_sums, 0, at->count * at->size * sizeof(float));
     for (size_t i = 0; i < count; i++)
-        sum_piece(at, &pieces[i]);
+        read_piece(at, pieces[i], sum_piece);
     for (size_t i = 0; i < at->count; i++)
         kernels->blend(at->results + i * at->size, factors[i][0], at->span_sums + i * at->size,
                        factors[i][1], at->size);
@@ -261,6 +265,17 @@ static size_t scratch_floats(const sk_kv_pool *pool) {
     return MAX_QUERIES * (3 * pool->padded_size + SCORE_STRIDE);
 }
 
+static void find_chains(block *at) {
+    const size_t *rows = at->cpu->active + at->first_row;
+    at->branch_start = sk_branch_start(at->cpu->batch, (int32_t)rows[0]);
+    for (size_t i = 0; i < at->rows; i++) {
+        if (!i || at->cpu->batch->rows[rows[i]].transient_parent != (int32_t)rows[i - 1])
+            at->chains[at->chain_count++].first = i * at->heads;
+        at->chains[at->chain_count - 1].count += at->heads;
+        at->chains[at->chain_count - 1].last_row = (int32_t)rows[i];
+    }
+}
+
 static void attend_block(void *context, size_t task, int thread) {
     const attention_job *job = context;
     const sk_cpu *cpu = job->cpu;
@@ -280,7 +295,12 @@ static void attend_block(void *context, size_t task, int thread) {
     at.results = at.vectors + MAX_QUERIES * at.size;
     at.span_sums = at.results + MAX_QUERIES * at.size;
     at.scores = at.span_sums + MAX_QUERIES * at.size;
-    at.private_tiles = (char *)(at.vectors + scratch_floats(pool));
+    for (size_t i = 0; i < SPAN_PAGES; i++) {
+        at.private_tiles[i].bytes =
+            (char *)(at.vectors + scratch_floats(pool)) + i * pool->tile_bytes;
+        at.private_tiles[i].page = SK_NO_PAGE;
+    }
+    find_chains(&at);
 
     memset(at.results, 0, at.count * at.size * sizeof(float));
     for (size_t i = 0; i < at.count; i++)
@@ -296,17 +316,23 @@ static void attend_block(void *context, size_t task, int thread) {
     }
 }
 
-static bool continues(const sk_batch_row *before, const sk_batch_row *row) {
-    return row->timeline == before->timeline && row->position == before->position + 1 &&
-           !row->request.transient && !before->request.transient;
+/* Whether the active row may join the block of the one before it. */
+static bool continues(const sk_cpu *cpu, size_t active) {
+    int32_t index = (int32_t)cpu->active[active], index_before = (int32_t)cpu->active[active - 1];
+    const sk_batch_row *row = &cpu->batch->rows[index], *before = &cpu->batch->rows[index_before];
+    if (row->timeline != before->timeline)
+        return false;
+    if (!row->request.transient)
+        return !before->request.transient && row->position == before->position + 1;
+    return row->transient_parent == index_before ||
+           sk_branch_start(cpu->batch, index) == sk_branch_start(cpu->batch, index_before);
 }
 
 static size_t cut_blocks(sk_cpu *cpu, size_t most_rows) {
     size_t count = 1;
     cpu->block_starts[0] = 0;
     for (size_t i = 1; i < cpu->active_count; i++)
-        if (i - cpu->block_starts[count - 1] == most_rows ||
-            !continues(sk_cpu_active_row(cpu, i - 1), sk_cpu_active_row(cpu, i)))
+        if (i - cpu->block_starts[count - 1] == most_rows || !continues(cpu, i))
             cpu->block_starts[count++] = i;
     cpu->block_starts[count] = cpu->active_count;
     return count;
