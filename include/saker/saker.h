@@ -12,6 +12,7 @@
 #define SAKER_SAKER_H
 
 #include "saker/common.h"
+#include "saker/decide.h"
 #include "saker/generate.h"
 #include "saker/grammar.h"
 #include "saker/model.h"
