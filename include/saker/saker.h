@@ -16,6 +16,7 @@
 #include "saker/generate.h"
 #include "saker/grammar.h"
 #include "saker/model.h"
+#include "saker/profile.h"
 #include "saker/reply.h"
 #include "saker/scheduler.h"
 #include "saker/sequence.h"
