@@ -123,7 +123,7 @@ bool sk_same_gemm(sk_trial *trial, size_t m, size_t n, size_t k, sk_type type) {
 }
 
 static size_t row_results_bytes(size_t size) {
-    return (6 * size + 4) * sizeof(float);
+    return (9 * size + 4) * sizeof(float);
 }
 
 /* Runs every row kernel, and returns all their results in one array. */
@@ -141,6 +141,9 @@ static float *run_row_kernels(sk_trial *trial, const sk_kernels *kernels, const 
     scores[1] = scores[size - 1] = -INFINITY;
     scalars[1] = kernels->exponentiate(scores, size, &scalars[2]);
     scalars[3] = kernels->to_i8((int8_t *)(rows + 5 * size), x, size - size % SK_MAX_GROUP);
+    kernels->geglu(rows + 6 * size, x, y, size);
+    kernels->sigmoid_gate(rows + 7 * size, x, y, size);
+    kernels->soft_cap(memcpy(rows + 8 * size, x, size * sizeof *x), 15, size);
     return out;
 }
 

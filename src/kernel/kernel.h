@@ -89,6 +89,9 @@ typedef struct sk_kernels {
     void (*multiply)(float *out, const float *x, float factor, const float *gains, size_t size);
     void (*blend)(float *x, float x_factor, const float *y, float y_factor, size_t size);
     void (*swiglu)(float *out, const float *gate, const float *up, size_t size);
+    void (*geglu)(float *out, const float *gate, const float *up, size_t size); /* tanh's GELU */
+    void (*sigmoid_gate)(float *out, const float *gate, const float *x, size_t size);
+    void (*soft_cap)(float *x, float cap, size_t size); /* cap x tanh(x / cap) */
     void (*to_f16)(uint16_t *out, const float *x, size_t size);
     /* Returns the scale of the codes, which is finite. The size is a multiple of SK_MAX_GROUP. */
     float (*to_i8)(int8_t *out, const float *x, size_t size);

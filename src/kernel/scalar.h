@@ -17,6 +17,10 @@
 #define SK_LN2_HIGH 0.693359375f
 #define SK_LN2_LOW (-2.12194440e-4f)
 
+/* GELU's approximation by tanh is x times the sigmoid of x (LINEAR + CUBIC x^2). */
+#define SK_GELU_LINEAR 1.59576912f
+#define SK_GELU_CUBIC 0.0713548163f
+
 static const float sk_exp_series[] = {1 / 720.0f, 1 / 120.0f, 1 / 24.0f, 1 / 6.0f, 0.5f, 1, 1};
 
 /* Within 3e-7 of the true value, relatively. */

@@ -147,6 +147,23 @@ static void swiglu(float *out, const float *gate, const float *up, size_t size) 
         out[i] = gate[i] / (1 + sk_exp(-gate[i])) * up[i];
 }
 
+static void geglu(float *out, const float *gate, const float *up, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        float x = gate[i];
+        out[i] = x / (1 + sk_exp(-x * fmaf(x * x, SK_GELU_CUBIC, SK_GELU_LINEAR))) * up[i];
+    }
+}
+
+static void sigmoid_gate(float *out, const float *gate, const float *x, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out[i] = x[i] / (1 + sk_exp(-gate[i]));
+}
+
+static void soft_cap(float *x, float cap, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        x[i] = cap - 2 * cap / (1 + sk_exp(x[i] * (2 / cap)));
+}
+
 static void to_f16(uint16_t *out, const float *x, size_t size) {
     for (size_t i = 0; i < size; i++)
         out[i] = sk_to_f16(x[i]);
@@ -181,6 +198,9 @@ const sk_kernels sk_kernels_ref = {
     .multiply = multiply,
     .blend = blend,
     .swiglu = swiglu,
+    .geglu = geglu,
+    .sigmoid_gate = sigmoid_gate,
+    .soft_cap = soft_cap,
     .to_f16 = to_f16,
     .to_i8 = to_i8,
     .exponentiate = exponentiate,

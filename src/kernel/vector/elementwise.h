@@ -62,6 +62,24 @@ static void swiglu(float *out, const float *gate, const float *up, size_t size) 
     }
 }
 
+static void geglu(float *out, const float *gate, const float *up, size_t size) {
+    for (size_t i = 0; i < size; i += LANES) {
+        floats x = load(gate + i);
+        floats slope = fused(x * x, splat(SK_GELU_CUBIC), splat(SK_GELU_LINEAR));
+        store(out + i, x / (1 + exponential(-x * slope)) * load(up + i));
+    }
+}
+
+static void sigmoid_gate(float *out, const float *gate, const float *x, size_t size) {
+    for (size_t i = 0; i < size; i += LANES)
+        store(out + i, load(x + i) / (1 + exponential(-load(gate + i))));
+}
+
+static void soft_cap(float *x, float cap, size_t size) {
+    for (size_t i = 0; i < size; i += LANES)
+        store(x + i, cap - 2 * cap / (1 + exponential(load(x + i) * (2 / cap))));
+}
+
 static void to_f16(uint16_t *out, const float *x, size_t size) {
     for (size_t i = 0; i < size; i += LANES)
         store_f16(out + i, larger(smaller(load(x + i), splat(SK_F16_MAX)), splat(-SK_F16_MAX)));

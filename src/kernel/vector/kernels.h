@@ -42,8 +42,9 @@
         .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize,                       \
         .matmul = (its_matmul), .arrange = (its_arrange), .float_matmul = (its_float_matmul),      \
         .widen = widen, .gemm = gemm, .sum_squares = sum_squares, .multiply = multiply,            \
-        .blend = blend, .swiglu = swiglu, .to_f16 = to_f16, .to_i8 = to_i8,                        \
-        .exponentiate = exponentiate, __VA_ARGS__                                                  \
+        .blend = blend, .swiglu = swiglu, .geglu = geglu, .sigmoid_gate = sigmoid_gate,            \
+        .soft_cap = soft_cap, .to_f16 = to_f16, .to_i8 = to_i8, .exponentiate = exponentiate,      \
+        __VA_ARGS__                                                                                \
     }
 
 #endif
