@@ -122,8 +122,40 @@ bool sk_same_gemm(sk_trial *trial, size_t m, size_t n, size_t k, sk_type type) {
     return same_bits(actual, expected, m * n * sizeof(float));
 }
 
+/* Returns the last state, where it is wanted, and then the tokens' outputs. */
+static float *run_delta_rule(sk_trial *trial, const sk_kernels *kernels, sk_delta_rule rule,
+                             sk_delta_token *tokens, sk_delta_target target) {
+    size_t cells = rule.key_size * rule.value_size;
+    size_t bytes = (cells + rule.count * rule.value_size) * sizeof(float);
+    float *results = memset(trial->allocate(trial, bytes), 0, bytes);
+    rule.to = target == SK_TO_NOWHERE ? NULL : results;
+    if (target == SK_TO_SOURCE)
+        rule.from = memcpy(results, rule.from, cells * sizeof *results);
+    for (size_t t = 0; t < rule.count; t++)
+        tokens[t].out = results + cells + t * rule.value_size;
+    kernels->delta_rule(&rule);
+    return results;
+}
+
+bool sk_same_delta_rule(sk_trial *trial, size_t key_size, size_t value_size, size_t count,
+                        sk_delta_target target) {
+    sk_delta_token *tokens = sk_trial_delta_tokens(trial, key_size, value_size, count);
+    for (size_t t = 0; t < count; t++)
+        if (sk_trial_below(trial, 3) == 0)
+            tokens[t].query = NULL;
+    sk_delta_rule rule = {sk_trial_floats(trial, key_size * value_size, 1),
+                          NULL,
+                          key_size,
+                          value_size,
+                          tokens,
+                          count};
+    const float *actual = run_delta_rule(trial, trial->kernels, rule, tokens, target);
+    return same_bits(actual, run_delta_rule(trial, &sk_kernels_ref, rule, tokens, target),
+                     (key_size + count) * value_size * sizeof *actual);
+}
+
 static size_t row_results_bytes(size_t size) {
-    return (9 * size + 4) * sizeof(float);
+    return (10 * size + 5) * sizeof(float);
 }
 
 /* Runs every row kernel, and returns all their results in one array. */
@@ -131,7 +163,7 @@ static float *run_row_kernels(sk_trial *trial, const sk_kernels *kernels, const 
                               const float *y, size_t size) {
     float *out =
         memset(trial->allocate(trial, row_results_bytes(size)), 0, row_results_bytes(size));
-    float *scalars = out, *rows = out + 4;
+    float *scalars = out, *rows = out + 5;
     scalars[0] = kernels->sum_squares(x, size);
     kernels->multiply(rows, x, 0.3f, y, size);
     kernels->swiglu(rows + size, x, y, size);
@@ -144,6 +176,8 @@ static float *run_row_kernels(sk_trial *trial, const sk_kernels *kernels, const 
     kernels->geglu(rows + 6 * size, x, y, size);
     kernels->sigmoid_gate(rows + 7 * size, x, y, size);
     kernels->soft_cap(memcpy(rows + 8 * size, x, size * sizeof *x), 15, size);
+    kernels->convolve(rows + 9 * size, (const float *[]){x, y, x}, y, 3, 2, size - SK_LANES, 7);
+    scalars[4] = kernels->sum_products(x, y, size);
     return out;
 }
 
@@ -162,8 +196,9 @@ typedef struct quick_trial {
 
 static void *take_memory(sk_trial *trial, size_t size) {
     quick_trial *quick = (quick_trial *)trial;
-    quick->used += SK_ROUND_UP(size, sizeof(float));
-    return quick->memory + quick->used - SK_ROUND_UP(size, sizeof(float));
+    char *memory = quick->memory + quick->used;
+    quick->used += SK_ROUND_UP(size, sizeof(void *));
+    return memory;
 }
 
 static sk_trial *next_case(quick_trial *quick) {
@@ -212,6 +247,10 @@ const char *sk_find_difference(const sk_kernels *kernels, void *memory) {
         for (size_t m = 1; type != SK_TYPE_BF16 && m <= 6; m++)
             if (!sk_same_gemm(next_case(&quick), m, 15 * SK_LANES, 3, type))
                 difference = "gemm";
+    for (size_t count = 1; !difference && count <= 9; count++)
+        if (!sk_same_delta_rule(next_case(&quick), 2 * SK_LANES, 2 * SK_LANES, count,
+                                count % SK_DELTA_TARGETS))
+            difference = "the delta rule";
     for (int exponent = -20; !difference && exponent <= 20; exponent += 4)
         if (!sk_same_row_kernels(next_case(&quick), 2 * SK_MAX_GROUP, ldexpf(1, exponent)))
             difference = "the row kernels";

@@ -16,9 +16,19 @@ typedef struct sk_product_case {
     bool f32_input; /* floats: as in sk_float_matmul */
 } sk_product_case;
 
+/* Where the delta rule leaves its last state. */
+typedef enum sk_delta_target {
+    SK_TO_NOWHERE,
+    SK_TO_SOURCE,
+    SK_TO_OTHER,
+    SK_DELTA_TARGETS
+} sk_delta_target;
+
 bool sk_same_product(sk_trial *trial, const sk_product_case *product);
 bool sk_same_widen(sk_trial *trial, const sk_matrix *matrix, size_t first_column);
 bool sk_same_gemm(sk_trial *trial, size_t m, size_t n, size_t k, sk_type type);
+bool sk_same_delta_rule(sk_trial *trial, size_t key_size, size_t value_size, size_t count,
+                        sk_delta_target target);
 bool sk_same_row_kernels(sk_trial *trial, size_t size, float magnitude);
 
 enum { SK_COMPARISON_BYTES = 192 << 10 };

@@ -14,6 +14,7 @@ enum {
     SK_TOKEN_TILE_MULTIPLE = 12, /* every token_tile divides this */
     SK_MAX_ISAS = 8,             /* in a build */
     SK_MATMUL_SCRATCH = 40 << 10,
+    SK_MAX_DELTA_SIZE = 256, /* of a key or a value in the delta rule */
 };
 
 /* One group of one token's input, as 8-bit integers. */
@@ -61,6 +62,31 @@ typedef struct sk_gemm {
     const void *upcoming; /* optional: memory of b's size to prefetch while a narrow b is read */
 } sk_gemm;
 
+typedef struct sk_delta_token {
+    const float *query; /* [key_size], or NULL if no output is wanted */
+    const float *key;   /* [key_size] */
+    const float *value; /* [value_size] */
+    float *out;         /* [value_size] */
+    float decay, strength;
+    float overlap; /* the product of the query and the key */
+} sk_delta_token;
+
+/* The gated delta rule on one head's state S[key_size][value_size]. For each token in turn:
+ *
+ *     correction = strength x (value - decay x (key . S))
+ *     out = decay x (query . S) + overlap x correction
+ *     S = decay x S + key (x) correction
+ *
+ * A product with S sums its even and its odd rows apart. S is stored in strips of columns, as
+ * [value_size / SK_LANES][key_size][SK_LANES]; both sizes are multiples of SK_LANES. */
+typedef struct sk_delta_rule {
+    const float *from;
+    float *to; /* may be `from`; NULL if the last state is not wanted */
+    size_t key_size, value_size;
+    const sk_delta_token *tokens; /* [count], at least one */
+    size_t count;
+} sk_delta_rule;
+
 typedef struct sk_kernels {
     const char *name;
     size_t token_tile; /* how many tokens' input blocks are interleaved */
@@ -83,8 +109,14 @@ typedef struct sk_kernels {
     void (*widen)(const sk_matrix *matrix, size_t first_row, size_t first_column, size_t columns,
                   float *strip);
     void (*gemm)(const sk_gemm *product);
+    void (*delta_rule)(const sk_delta_rule *rule);
 
     /* The sizes below are multiples of SK_LANES. */
+
+    /* Channels [first, first + size) of silu(the sum of inputs[tap] x weights[tap][stride]). */
+    void (*convolve)(float *out, const float *const *inputs, const float *weights, size_t taps,
+                     size_t first, size_t size, size_t stride);
+    float (*sum_products)(const float *x, const float *y, size_t size);
     float (*sum_squares)(const float *x, size_t size);
     void (*multiply)(float *out, const float *x, float factor, const float *gains, size_t size);
     void (*blend)(float *x, float x_factor, const float *y, float y_factor, size_t size);

@@ -1,5 +1,7 @@
 #include "kernel/trial.h"
 
+#include <math.h>
+
 #include "base/half.h"
 #include "base/hash.h"
 #include "base/number.h"
@@ -87,4 +89,20 @@ sk_input_block *sk_trial_blocks(sk_trial *trial, const sk_kernels *kernels, cons
         kernels->quantize(matrix, input + t * stride,
                           blocks + sk_input_block_index(kernels->token_tile, groups, t));
     return blocks;
+}
+
+sk_delta_token *sk_trial_delta_tokens(sk_trial *trial, size_t key_size, size_t value_size,
+                                      size_t count) {
+    const float *queries = sk_trial_floats(trial, count * key_size, 1);
+    const float *keys = sk_trial_floats(trial, count * key_size, 1 / sqrtf((float)key_size));
+    const float *values = sk_trial_floats(trial, count * value_size, 2);
+    sk_delta_token *tokens = trial->allocate(trial, count * sizeof *tokens);
+    for (size_t t = 0; t < count; t++) {
+        tokens[t] = (sk_delta_token){queries + t * key_size, keys + t * key_size,
+                                     .value = values + t * value_size};
+        tokens[t].decay = fabsf(random_float(trial));
+        tokens[t].strength = fabsf(random_float(trial));
+        tokens[t].overlap = random_float(trial);
+    }
+    return tokens;
 }

@@ -24,4 +24,8 @@ sk_matrix sk_trial_float_matrix(sk_trial *trial, size_t rows, size_t columns, sk
 sk_input_block *sk_trial_blocks(sk_trial *trial, const sk_kernels *kernels, const sk_matrix *matrix,
                                 const float *input, size_t stride, size_t tokens);
 
+/* Keys are shorter than 1, so that the state stays finite. No `out` is set. */
+sk_delta_token *sk_trial_delta_tokens(sk_trial *trial, size_t key_size, size_t value_size,
+                                      size_t count);
+
 #endif

@@ -83,6 +83,15 @@ static void check_gemm(sk_trial *trial, sk_type type) {
         }
 }
 
+static void check_delta_rule(sk_trial *trial, sk_delta_target target) {
+    for (size_t count = 1; count <= MOST_TOKENS; count += count < 4 ? 1 : 5) {
+        size_t key_size = (1 + sk_trial_below(trial, SK_MAX_DELTA_SIZE / SK_LANES)) * SK_LANES;
+        size_t value_size = (1 + sk_trial_below(trial, 4)) * SK_LANES;
+        report(sk_same_delta_rule(trial, key_size, value_size, count, target),
+               "delta_rule: %zu x %zu, %zu tokens, target %d", key_size, value_size, count, target);
+    }
+}
+
 void check_kernels(sk_trial *trial) {
     for (size_t layout = 0; layout < SK_COUNT(sk_layouts); layout++)
         check_layout(trial, layout);
@@ -91,6 +100,8 @@ void check_kernels(sk_trial *trial) {
     check_gemm(trial, SK_TYPE_F32);
     check_gemm(trial, SK_TYPE_F16);
     check_gemm(trial, SK_TYPE_I8);
+    for (sk_delta_target target = 0; target < SK_DELTA_TARGETS; target++)
+        check_delta_rule(trial, target);
     /* From values that are denormal in f16 to those that overflow it, and exp. */
     for (int exponent = -26; exponent <= 20; exponent++) {
         size_t size = (1 + sk_trial_below(trial, 20)) * (size_t)SK_LANES;

@@ -90,6 +90,23 @@ static void time_floats(sk_trial *trial) {
     free_guarded();
 }
 
+static void time_delta_rule(sk_trial *trial) {
+    enum { SIZE = 128, TOKENS = 32, TAPS = 4 };
+    const sk_kernels *kernels = trial->kernels;
+    sk_delta_token *tokens = sk_trial_delta_tokens(trial, SIZE, SIZE, TOKENS);
+    float *state = sk_trial_floats(trial, SIZE * SIZE, 1), *out = sk_trial_floats(trial, SIZE, 1);
+    for (size_t t = 0; t < TOKENS; t++)
+        tokens[t].out = out;
+    printf("  delta_rule's cells for 1, 2, 8, 32 tokens; convolve\n ");
+    for (size_t count = 1; count <= TOKENS; count *= count == 1 ? 2 : 4)
+        PRINT_RATE(count * SIZE * SIZE,
+                   kernels->delta_rule(&(sk_delta_rule){state, NULL, SIZE, SIZE, tokens, count}));
+    const float *inputs[TAPS] = {tokens[0].key, tokens[1].key, tokens[2].key, tokens[3].key};
+    PRINT_RATE(SIZE, kernels->convolve(out, inputs, state, TAPS, 0, SIZE, SIZE));
+    printf("\n");
+    free_guarded();
+}
+
 void time_kernels(sk_trial *trial) {
     printf("  billions a second:       matmul of tokens\n"
            "  bits group sub                1       2       4       8      16     256 quantize  "
@@ -105,4 +122,5 @@ void time_kernels(sk_trial *trial) {
     for (sk_type type = SK_TYPE_F32; type <= SK_TYPE_BF16; type++)
         time_float_matmul(trial, type);
     time_floats(trial);
+    time_delta_rule(trial);
 }

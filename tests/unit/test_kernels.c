@@ -42,6 +42,12 @@ static void wrong_gemm(const sk_gemm *product) {
         nudge(product->c);
 }
 
+static void wrong_delta_rule(const sk_delta_rule *rule) {
+    sk_kernels_ref.delta_rule(rule);
+    if (rule->to)
+        nudge(rule->to + rule->key_size * rule->value_size - 1);
+}
+
 static float wrong_sum_squares(const float *x, size_t size) {
     return nextafterf(sk_kernels_ref.sum_squares(x, size), INFINITY);
 }
@@ -85,7 +91,7 @@ static void one_wrong_bit_in_any_layout_is_refused(void **state) {
 static void any_wrong_kernel_is_refused(void **state) {
     (void)state;
     static const char *const words[] = {"integer product", "float product", "widening", "gemm",
-                                        "row kernels"};
+                                        "row kernels",     "delta rule"};
     sk_kernels wrong[SK_COUNT(words)];
     for (size_t i = 0; i < SK_COUNT(words); i++)
         wrong[i] = named_copy("wrong");
@@ -94,6 +100,7 @@ static void any_wrong_kernel_is_refused(void **state) {
     wrong[2].widen = wrong_widen;
     wrong[3].gemm = wrong_gemm;
     wrong[4].sum_squares = wrong_sum_squares;
+    wrong[5].delta_rule = wrong_delta_rule;
     for (size_t i = 0; i < SK_COUNT(words); i++)
         expect_refusal(&wrong[i], words[i]);
 }

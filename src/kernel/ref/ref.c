@@ -125,11 +125,54 @@ static void gemm(const sk_gemm *product) {
         }
 }
 
-static float sum_squares(const float *x, size_t size) {
+/* The product of x[size] with a column of the delta rule's state. */
+static float recall(const float *x, const float *column, size_t size) {
+    float sums[2] = {0};
+    for (size_t i = 0; i < size; i++)
+        sums[i % 2] = fmaf(x[i], column[i], sums[i % 2]);
+    return sums[0] + sums[1];
+}
+
+static void delta_rule(const sk_delta_rule *rule) {
+    const size_t size = rule->key_size;
+    for (size_t j = 0; j < rule->value_size; j++) {
+        size_t start = (j - j % SK_LANES) * size + j % SK_LANES;
+        float column[SK_MAX_DELTA_SIZE];
+        for (size_t i = 0; i < size; i++)
+            column[i] = rule->from[start + i * SK_LANES];
+        for (const sk_delta_token *at = rule->tokens; at < rule->tokens + rule->count; at++) {
+            float correction =
+                fmaf(-at->decay, recall(at->key, column, size), at->value[j]) * at->strength;
+            if (at->query)
+                at->out[j] =
+                    fmaf(at->overlap, correction, recall(at->query, column, size) * at->decay);
+            for (size_t i = 0; i < size; i++)
+                column[i] = fmaf(at->key[i], correction, column[i] * at->decay);
+        }
+        for (size_t i = 0; rule->to && i < size; i++)
+            rule->to[start + i * SK_LANES] = column[i];
+    }
+}
+
+static void convolve(float *out, const float *const *inputs, const float *weights, size_t taps,
+                     size_t first, size_t size, size_t stride) {
+    for (size_t i = 0; i < size; i++) {
+        float sum = 0;
+        for (size_t tap = 0; tap < taps; tap++)
+            sum = fmaf(inputs[tap][first + i], weights[tap * stride + first + i], sum);
+        out[i] = sum / (1 + sk_exp(-sum));
+    }
+}
+
+static float sum_products(const float *x, const float *y, size_t size) {
     float lanes[SK_LANES] = {0};
     for (size_t i = 0; i < size; i++)
-        lanes[i % SK_LANES] = fmaf(x[i], x[i], lanes[i % SK_LANES]);
+        lanes[i % SK_LANES] = fmaf(x[i], y[i], lanes[i % SK_LANES]);
     return sk_sum_lanes(lanes);
+}
+
+static float sum_squares(const float *x, size_t size) {
+    return sum_products(x, x, size);
 }
 
 static void multiply(float *out, const float *x, float factor, const float *gains, size_t size) {
@@ -194,6 +237,9 @@ const sk_kernels sk_kernels_ref = {
     .float_matmul = float_matmul,
     .widen = widen,
     .gemm = gemm,
+    .delta_rule = delta_rule,
+    .convolve = convolve,
+    .sum_products = sum_products,
     .sum_squares = sum_squares,
     .multiply = multiply,
     .blend = blend,

@@ -33,16 +33,22 @@ INLINE floats exponential(floats x) {
     return (floats)((words)(series * (floats)(((words)rounded + 127) << 23)) & ~underflows);
 }
 
-static float sum_squares(const float *x, size_t size) {
+INLINE float sum_of_products(const float *x, const float *y, size_t size) {
     floats lanes[LANE_VECTORS] = {0};
     for (size_t i = 0; i < size; i += SK_LANES) {
         SK_UNROLL
-        for (size_t v = 0; v < LANE_VECTORS; v++) {
-            floats value = load(x + i + v * LANES);
-            lanes[v] = fused(value, value, lanes[v]);
-        }
+        for (size_t v = 0; v < LANE_VECTORS; v++)
+            lanes[v] = fused(load(x + i + v * LANES), load(y + i + v * LANES), lanes[v]);
     }
     return sum_lanes(lanes);
+}
+
+static float sum_products(const float *x, const float *y, size_t size) {
+    return sum_of_products(x, y, size);
+}
+
+static float sum_squares(const float *x, size_t size) {
+    return sum_of_products(x, x, size);
 }
 
 static void multiply(float *out, const float *x, float factor, const float *gains, size_t size) {

@@ -27,6 +27,7 @@
 #ifndef SK_KERNEL_VECTOR_KERNELS_H
 #define SK_KERNEL_VECTOR_KERNELS_H
 
+#include "kernel/vector/delta_rule.h"
 #include "kernel/vector/elementwise.h"
 #include "kernel/vector/float_matmul.h"
 #include "kernel/vector/gemm.h"
@@ -41,7 +42,8 @@
     {                                                                                              \
         .name = (isa_name), .token_tile = TILE_TOKENS, .quantize = quantize,                       \
         .matmul = (its_matmul), .arrange = (its_arrange), .float_matmul = (its_float_matmul),      \
-        .widen = widen, .gemm = gemm, .sum_squares = sum_squares, .multiply = multiply,            \
+        .widen = widen, .gemm = gemm, .delta_rule = delta_rule, .convolve = convolve,              \
+        .sum_products = sum_products, .sum_squares = sum_squares, .multiply = multiply,            \
         .blend = blend, .swiglu = swiglu, .geglu = geglu, .sigmoid_gate = sigmoid_gate,            \
         .soft_cap = soft_cap, .to_f16 = to_f16, .to_i8 = to_i8, .exponentiate = exponentiate,      \
         __VA_ARGS__                                                                                \
