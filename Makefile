@@ -52,7 +52,8 @@ test:
 	cmake --preset $(PRESET) --log-level=warning $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest $(SKIPPED) $(PYTEST_FLAGS)
+	SAKER_BUILD=$(BUILD) $(VENV)/bin/python -m pytest --numprocesses $(JOBS) --maxprocesses 4 \
+	    --dist loadfile $(SKIPPED) $(PYTEST_FLAGS)
 
 test-threads:
 	@$(PACKAGES) build test
@@ -100,5 +101,5 @@ clean:
 # A copy of a requirements file in the environment marks it as installed.
 $(VENV)/%.txt: tests/%.txt tests/requirements.txt
 	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
 	@cp $< $@
