@@ -101,5 +101,5 @@ clean:
 # A copy of a requirements file in the environment marks it as installed.
 $(VENV)/%.txt: tests/%.txt tests/requirements.txt
 	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@cp $< $@
