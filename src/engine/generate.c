@@ -3,6 +3,7 @@
 
 #include "decode/generation.h"
 #include "engine/generator.h"
+#include "engine/model.h"
 
 /* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
 enum { STEP_ROWS = 256 };
@@ -14,7 +15,8 @@ static saker_status drive(sk_generator *generator, saker_sequence *sequence, sak
     while (sk_generator_phase(generator) != SK_PHASE_FINISHED) {
         saker_row rows[STEP_ROWS];
         size_t count;
-        SK_TRY(sk_generator_plan(generator, rows, STEP_ROWS, &count, error));
+        size_t most = sk_turn_rows(&sequence->model->turns, STEP_ROWS);
+        SK_TRY(sk_generator_plan(generator, rows, most, &count, error));
         saker_status status = saker_step(saker_sequence_model(sequence), rows, count, sizeof *rows,
                                          &step_options, error);
         if (status == SAKER_ERROR_CANCELLED)

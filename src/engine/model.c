@@ -8,6 +8,7 @@ saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options
     saker_model *model = calloc(1, sizeof *model);
     if (!model)
         return sk_fail_memory(error);
+    sk_turns_init(&model->turns);
     pthread_mutex_init(&model->mutex, NULL);
     saker_status status = sk_cpu_create(cpu, &model->backend, error);
     if (status == SAKER_OK)
@@ -29,6 +30,7 @@ void saker_model_free(saker_model *model) {
     sk_pool_free(model->pool);
     sk_checkpoint_close(model->checkpoint);
     pthread_mutex_destroy(&model->mutex);
+    sk_turns_destroy(&model->turns);
     free(model->rows);
     free(model->row_places);
     free(model);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "backend/cpu/cpu.h"
+#include "engine/turns.h"
 #include "model/network.h"
 
 struct saker_model {
@@ -14,6 +15,8 @@ struct saker_model {
     sk_network network;
     saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
     saker_error tokenizer_error;
+
+    sk_turns turns; /* taken before the mutex */
 
     /* Held by a step, and by whatever else touches the stores. */
     pthread_mutex_t mutex;

@@ -160,6 +160,7 @@ saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_
     if (row_size < LEAST_ROW_SIZE || row_size > sizeof(saker_row))
         return sk_fail(error, SAKER_ERROR_ARGUMENT,
                        "row_size must be the sizeof(saker_row) of this or an earlier release");
+    sk_turn_begin(&model->turns, SK_GUEST);
     pthread_mutex_lock(&model->mutex);
     saker_step_options options;
     saker_status refusal = sk_options_read(&options, sizeof options, given, error);
@@ -175,5 +176,6 @@ saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_
             sk_sequence_cut(row->sequence, row->sequence->length);
     }
     pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     return self.status;
 }

@@ -95,13 +95,24 @@ static bool take_arrivals(saker_scheduler *scheduler, bool busy) {
     return busy || queue->count;
 }
 
+static bool has_stream(const sk_queue *queue) {
+    for (size_t i = 0; i < queue->running_count; i++)
+        if (sk_generator_phase(queue->running[i]->generator) == SK_PHASE_DECODE)
+            return true;
+    return false;
+}
+
 static void *run(void *argument) {
     saker_scheduler *scheduler = argument;
+    sk_turns *turns = &scheduler->queue.model->turns;
     for (bool busy = false; take_arrivals(scheduler, busy);) {
+        sk_turn_begin(turns, SK_HOST);
         end_requests(scheduler);
         sk_queue_admit(&scheduler->queue);
         publish(scheduler, 0);
         busy = sk_queue_advance(&scheduler->queue);
+        turns->streaming = has_stream(&scheduler->queue);
+        sk_turn_end(turns);
     }
     return NULL;
 }
