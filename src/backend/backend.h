@@ -30,12 +30,13 @@ typedef struct sk_linear {
     const float *bias; /* [matrix rows], or NULL */
 } sk_linear;
 
-enum { SK_MAX_PARTS = 3 };
+enum { SK_MAX_PARTS = 4 };
 
 typedef enum sk_combination {
     SK_SEPARATE, /* each part goes to its own output */
     SK_ADDED,    /* the one part is added to its output */
     SK_SWIGLU,   /* silu(the first part) x the second goes to the first output */
+    SK_GEGLU,    /* the same with GELU, as tanh approximates it */
 } sk_combination;
 
 /* Linear layers that share a normalized input. */
@@ -46,9 +47,12 @@ typedef struct sk_projection {
     sk_linear parts[SK_MAX_PARTS];
     sk_register outputs[SK_MAX_PARTS];
     sk_combination combination;
+    sk_norm added_norm; /* of a part that is added, before it is */
+    float cap;          /* unless it is 0, a part's value x becomes cap x tanh(x / cap) */
 } sk_projection;
 
-/* Rotary position embedding, which pairs element i of a head with element i + pairs. */
+/* Rotary position embedding, which pairs element i of a head with element i + pairs. Elements
+ * after the pairs stay as they are. */
 typedef struct sk_rope {
     const double *frequencies; /* [pairs], radians a position */
     size_t pairs;
@@ -63,6 +67,7 @@ typedef struct sk_kv_pool sk_kv_pool;
 
 typedef struct sk_kv_shape {
     size_t layers, heads, head_size;
+    int32_t reach; /* see sk_reach_start */
 } sk_kv_shape;
 
 /* A timeline's state in a pool. Page i holds the positions from i x SK_PAGE_TOKENS. */
@@ -71,15 +76,17 @@ typedef struct sk_page_table {
     size_t count, capacity;
 } sk_page_table;
 
-/* Softmax attention from SK_QUERIES over SK_KEYS and SK_VALUES, to SK_INNER. */
+/* Softmax attention from SK_QUERIES over a pool, to SK_INNER. */
 typedef struct sk_attention {
     size_t heads;
     sk_kv_pool *pool;
     size_t pool_layer;
     size_t state;                 /* which of a timeline's states is its page table */
+    sk_register keys, values;     /* of the step's rows; in one register, the keys come first */
     sk_norm query_norm, key_norm; /* of each head */
     const sk_rope *rope;
     float scale;
+    bool gated; /* each query head is followed by gates, whose sigmoids multiply its result */
 } sk_attention;
 
 typedef struct sk_backend sk_backend;
@@ -101,7 +108,9 @@ typedef struct sk_backend_ops {
 
     /* Starts a step, with the rows' embeddings in SK_RESIDUAL. The batch outlives the step. */
     saker_status (*embed)(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
-                          saker_error *error);
+                          float scale, saker_error *error);
+    /* Puts SK_RESIDUAL and then each row's input state, each with its norm, into SK_INNER. */
+    saker_status (*join)(sk_backend *backend, const sk_norm norms[2], saker_error *error);
     saker_status (*project)(sk_backend *backend, const sk_projection *projection,
                             saker_error *error);
     /* Rotates the keys, and puts those and the values of the rows that stay into their pages. */
@@ -112,7 +121,7 @@ typedef struct sk_backend_ops {
     void (*narrow)(sk_backend *backend, int32_t layer);
     /* Gives SK_RESIDUAL to the rows that asked for it after `layer`. */
     void (*read_hidden)(sk_backend *backend, int32_t layer);
-    /* Ends the step. Only the logits that rows asked for are computed. */
+    /* Ends the step. Only the logits and final states that rows asked for are computed. */
     saker_status (*read_logits)(sk_backend *backend, const sk_projection *head, saker_error *error);
 } sk_backend_ops;
 

@@ -2,6 +2,7 @@
 #ifndef SK_BACKEND_BATCH_H
 #define SK_BACKEND_BATCH_H
 
+#include "base/number.h"
 #include "saker/sequence.h"
 
 enum { SK_MAX_STATES = 4, SK_NO_ROW = -1 };
@@ -17,6 +18,8 @@ typedef struct sk_batch_row {
     const sk_timeline *timeline;
     int32_t position;
     int32_t transient_parent; /* a row's index, or SK_NO_ROW if all before it is in the state */
+    const float *input_state; /* [width], or NULL for zeros: see the back end's `join` */
+    float *final_state;       /* [width], or NULL: gets what the head multiplies */
 } sk_batch_row;
 
 typedef struct sk_batch {
@@ -31,8 +34,14 @@ static inline int32_t sk_window_start(const sk_timeline *timeline, int32_t posit
     return rotated ? position + 1 - (timeline->window - timeline->sinks) : 0;
 }
 
-static inline bool sk_row_wants_logits(const saker_row *row) {
-    return row->logits || row->candidate_count;
+/* The same for a layer that looks back over `reach` positions, the row's own included, or over all
+ * if that is 0. */
+static inline int32_t sk_reach_start(const sk_timeline *timeline, int32_t reach, int32_t position) {
+    return SK_MAX(sk_window_start(timeline, position), reach ? position + 1 - reach : 0);
+}
+
+static inline bool sk_row_reaches_head(const sk_batch_row *row) {
+    return row->request.logits || row->request.candidate_count || row->final_state;
 }
 
 #endif

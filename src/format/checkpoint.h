@@ -36,6 +36,10 @@ typedef struct sk_attachment {
 /* A module whose weight divides each frequency of the rotary embedding. Only GGUF has it. */
 #define SK_ROPE_DIVISORS "model.rope_divisors"
 
+/* A flag in the config: gains that the family has as 1 + w are stored with the 1 added. GGUF does
+ * that. */
+#define SK_WHOLE_GAINS "whole_gains"
+
 /* Everything that a checkpoint lends lives until it is closed. */
 typedef struct sk_checkpoint sk_checkpoint;
 

@@ -10,6 +10,35 @@ typedef struct tensor_name {
     char text[256];
 } tensor_name;
 
+#define NAMES(model, head)                                                                         \
+    { model "layers.", model "embed_tokens", model "norm", head }
+
+/* A text model alone, and the two ways in which it is saved beside a vision model. */
+static const sk_tensor_names known_names[] = {
+    NAMES("model.", "lm_head"),
+    NAMES("model.language_model.", "lm_head"),
+    NAMES("language_model.model.", "language_model.lm_head"),
+};
+
+sk_binder sk_binder_start(sk_network *network, const sk_checkpoint *checkpoint, sk_backend *backend,
+                          saker_error *error) {
+    const json_object *top = sk_checkpoint_config(checkpoint);
+    const json_object *text_config = sk_json_get(top, "text_config");
+    size_t found = SK_COUNT(known_names) - 1;
+    while (found && !sk_checkpoint_part(checkpoint, known_names[found].final_norm, "weight"))
+        found--;
+    network->backend = backend;
+    network->embedding_scale = 1;
+    return (sk_binder){.network = network,
+                       .checkpoint = checkpoint,
+                       .config = text_config ? text_config : top,
+                       .layer = -1,
+                       .names = known_names[found],
+                       .weights_end = &network->weights,
+                       .blocks_end = &network->blocks,
+                       .error = error};
+}
+
 static void record(sk_binder *binder, saker_status status) {
     if (sk_bind_ok(binder))
         binder->status = status;
@@ -32,9 +61,14 @@ void sk_config_fail(sk_binder *binder, saker_status status, const char *format, 
 }
 
 int32_t sk_config_count(sk_binder *binder, const char *key, int32_t fallback, int32_t most) {
+    return sk_config_integer(binder, key, fallback, 1, most);
+}
+
+int32_t sk_config_integer(sk_binder *binder, const char *key, int32_t fallback, int32_t least,
+                          int32_t most) {
     int64_t value = fallback;
     if (sk_bind_ok(binder))
-        record_config(binder, sk_json_int(binder->config, key, 1, most, &value, binder->error));
+        record_config(binder, sk_json_int(binder->config, key, least, most, &value, binder->error));
     if (value == SK_REQUIRED)
         sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" is missing", key);
     return sk_bind_ok(binder) ? (int32_t)value : 0;
@@ -64,6 +98,20 @@ const char *sk_config_text(sk_binder *binder, const json_object *object, const c
     return fallback;
 }
 
+float sk_config_cap(sk_binder *binder, const char *key, double fallback) {
+    double cap = sk_config_number(binder, binder->config, key, fallback);
+    /* The kernel's error grows with the cap. */
+    if (cap != 0 && (cap < 1e-3 || cap > 1e3))
+        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "\"%s\" must be from 0.001 to 1000", key);
+    return sk_bind_ok(binder) ? (float)cap : 0;
+}
+
+void sk_config_refuse(sk_binder *binder, const char *key) {
+    const json_object *value = sk_json_get(binder->config, key);
+    if (value && (!json_object_is_type(value, json_type_boolean) || json_object_get_boolean(value)))
+        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "\"%s\" is not supported", key);
+}
+
 void *sk_bind_memory(sk_binder *binder, size_t count, size_t element_size) {
     if (!sk_bind_ok(binder))
         return NULL;
@@ -78,7 +126,7 @@ static tensor_name full_name(const sk_binder *binder, const char *module, const 
     if (binder->layer < 0)
         snprintf(name.text, sizeof name.text, "%s%s", module, suffix);
     else
-        snprintf(name.text, sizeof name.text, "%s%d.%s%s", binder->layer_prefix, binder->layer,
+        snprintf(name.text, sizeof name.text, "%s%d.%s%s", binder->names.layers, binder->layer,
                  module, suffix);
     return name;
 }
@@ -117,7 +165,7 @@ static saker_status check_tensor(const sk_tensor *tensor, bool usable_type, cons
     if (!usable_type)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "%s: %s has the unsupported type %s",
                        tensor->path, tensor->name, tensor->type_name);
-    if (tensor->rank == rank && actual[0] == expected[0] && actual[rank - 1] == expected[rank - 1])
+    if (tensor->rank == rank && memcmp(actual, expected, (size_t)rank * sizeof *actual) == 0)
         return SAKER_OK;
     sk_buffer text = {0};
     print_shape(&text, tensor->rank, actual);
@@ -153,13 +201,14 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
     return &weight->matrix;
 }
 
-static const float *bind_vector(sk_binder *binder, tensor_name name, size_t size) {
+static float *bind_floats(sk_binder *binder, tensor_name name, int rank, const size_t *shape) {
     sk_weight *weight = add_weight(binder, name, SK_ROLE_VECTOR);
     if (!weight)
         return NULL;
     const sk_tensor *tensor = weight->tensor;
-    record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, 1, &size,
+    record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, rank, shape,
                                 binder->error));
+    size_t size = tensor->size / sk_type_size(tensor->type);
     float *values = sk_bind_memory(binder, SK_ROUND_UP(size, SK_MAX_GROUP), sizeof *values);
     if (values)
         sk_read_floats(values, tensor->data, tensor->type, 0, size);
@@ -171,12 +220,16 @@ sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, in
                          int32_t columns, bool has_bias) {
     sk_linear linear = {.matrix = sk_bind_matrix(binder, module, role, rows, columns)};
     if (has_bias)
-        linear.bias = bind_vector(binder, full_name(binder, module, ".bias"), (size_t)rows);
+        linear.bias = bind_floats(binder, full_name(binder, module, ".bias"), 1, &(size_t){rows});
     return linear;
 }
 
-const float *sk_bind_vector(sk_binder *binder, const char *module, int32_t size) {
-    return bind_vector(binder, full_name(binder, module, ".weight"), (size_t)size);
+float *sk_bind_vector(sk_binder *binder, const char *module, int32_t size) {
+    return bind_floats(binder, full_name(binder, module, ".weight"), 1, &(size_t){size});
+}
+
+float *sk_bind_floats(sk_binder *binder, const char *name, int rank, const size_t *shape) {
+    return bind_floats(binder, full_name(binder, name, ""), rank, shape);
 }
 
 sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon) {
@@ -192,6 +245,15 @@ void *sk_bind_block(sk_binder *binder, size_t size,
         binder->blocks_end = &block->next;
     }
     return block;
+}
+
+size_t sk_bind_store(sk_binder *binder, saker_status status, sk_store *store) {
+    sk_network *network = binder->network;
+    record(binder, status);
+    if (status != SAKER_OK)
+        return 0;
+    network->stores[network->store_count] = store;
+    return network->store_count++;
 }
 
 /* A table that old checkpoints store needlessly, or a part of an MLX matrix. */
@@ -211,7 +273,7 @@ void sk_refuse_unbound(sk_binder *binder) {
     for (const sk_weight *weight = binder->network->weights; weight; weight = weight->next)
         is_bound[weight->tensor - tensors] = true;
     for (size_t i = 0; i < count && sk_bind_ok(binder); i++)
-        if (!is_bound[i] && sk_starts_with(tensors[i].name, binder->layer_prefix) &&
+        if (!is_bound[i] && sk_starts_with(tensors[i].name, binder->names.layers) &&
             !needs_no_binding(tensors[i].name))
             record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT,
                                    "%s: %.200s has no place in the %s of %d layers that the config "

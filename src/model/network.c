@@ -3,6 +3,8 @@
 #include "base/number.h"
 
 void sk_network_free(sk_network *network) {
+    if (network->mtp)
+        sk_network_free(network->mtp);
     for (size_t i = 0; i < network->store_count; i++)
         network->stores[i]->ops->destroy(network->stores[i]);
     sk_arena_free(&network->arena);
@@ -14,7 +16,7 @@ static int32_t layers_needed(const sk_network *network, const sk_batch *batch) {
     int32_t layers = 0;
     for (size_t i = 0; i < batch->count; i++) {
         const saker_row *row = &batch->rows[i].request;
-        if (!row->transient || sk_row_wants_logits(row))
+        if (!row->transient || sk_row_reaches_head(&batch->rows[i]))
             return network->shape.layers;
         if (row->hidden)
             layers = SK_MAX(layers, row->hidden_layer + 1);
@@ -26,7 +28,8 @@ saker_status sk_network_run(const sk_network *network, const sk_batch *batch,
                             const saker_step_options *options, saker_error *error) {
     sk_backend *backend = network->backend;
     int32_t layers = layers_needed(network, batch);
-    SK_TRY(backend->ops->embed(backend, batch, network->embedding, error));
+    SK_TRY(
+        backend->ops->embed(backend, batch, network->embedding, network->embedding_scale, error));
     const sk_block *block = network->blocks;
     for (int32_t layer = 0; layer < layers; layer++) {
         if (options->cancel && options->cancel(options->user))

@@ -55,11 +55,13 @@ typedef struct sk_network {
     sk_shape shape;
     sk_backend *backend;
     const sk_matrix *embedding;
+    float embedding_scale;
     sk_block *blocks; /* in the order that they run */
     sk_projection head;
     sk_weight *weights; /* in the order that they were bound */
     sk_store *stores[SK_MAX_STATES];
     size_t store_count;
+    struct sk_network *mtp; /* the head for multi-token prediction, in the arena; or NULL */
     sk_arena arena;
 } sk_network;
 

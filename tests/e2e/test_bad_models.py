@@ -242,23 +242,9 @@ def test_a_wrong_mlx_tensor(mlx, part, change, cause):
         ({"rope_parameters": {"rope_type": "llama3", "rope_theta": 1e4}}, "factor"),
         ({"rope_parameters": {"rope_type": "default", "rope_theta": -1}}, "rope_theta"),
         ({"rope_parameters": "yarn"}, "rope_parameters"),
-        (
-            {
-                "use_sliding_window": True,
-                "sliding_window": 16,
-                "layer_types": ["sliding_attention"] * 2,
-            },
-            "sliding",
-        ),
-        (
-            {
-                "use_sliding_window": True,
-                "sliding_window": 16,
-                "layer_types": None,
-                "max_window_layers": 1,
-            },
-            "sliding",
-        ),
+        ({"use_sliding_window": True, "sliding_window": 0}, "sliding_window"),
+        ({"use_sliding_window": True, "layer_types": ["sliding_attention"]}, "2 layers"),
+        ({"use_sliding_window": True, "layer_types": ["chunked_attention"] * 2}, "layer_types"),
         ({"hidden_size": None}, "hidden_size"),
         ({"hidden_size": "88"}, "hidden_size"),
         ({"hidden_size": -88}, "hidden_size"),

@@ -77,13 +77,12 @@ static void remember_head(void *context, size_t kv_head, int thread) {
     size_t offset = kv_head * op->pool->shape.head_size;
     for (size_t i = 0; i < cpu->batch->count; i++) {
         const sk_batch_row *row = &cpu->batch->rows[i];
-        float *key = sk_cpu_row(&cpu->registers[SK_KEYS], i) + offset;
+        float *key = sk_cpu_row(&cpu->registers[op->keys], i) + offset;
         place_head(cpu, op->pool, &op->key_norm, key, i, false, key);
         if (row->request.transient)
             continue;
         int32_t slot = page_table(op, row)->slots[row->position / SK_PAGE_TOKENS];
-        sk_write_row(cpu, op->pool, i, kv_head,
-                     sk_kv_tile(op->pool, slot, op->pool_layer, kv_head));
+        sk_write_row(cpu, op, i, kv_head, sk_kv_tile(op->pool, slot, op->pool_layer, kv_head));
     }
 }
 
@@ -194,7 +193,7 @@ static void read_piece(block *at, piece part,
     for (const chain *readers = at->chains; readers < at->chains + at->chain_count; readers++) {
         if (at->cpu->batch->rows[readers->last_row].position / SK_PAGE_TOKENS < part.page)
             continue;
-        part.tile = sk_branch_tile(at->cpu, at->op->pool, readers->last_row, at->kv_head, part.page,
+        part.tile = sk_branch_tile(at->cpu, at->op, readers->last_row, at->kv_head, part.page,
                                    stored, &at->private_tiles[part.page % SPAN_PAGES]);
         read(at, &part, readers);
     }
@@ -230,6 +229,26 @@ static void attend_span(block *at, int32_t first, int32_t end) {
                        factors[i][1], at->size);
 }
 
+/* A row past the window stands at the window's last position, as far as the sinks can tell. */
+static void find_seen(query *q, const sk_batch_row *row, int32_t reach, bool for_sinks) {
+    const sk_timeline *timeline = row->timeline;
+    if (for_sinks) {
+        q->first = sk_reach_start(timeline, reach, timeline->window - 1);
+        bool sees_any = sk_window_start(timeline, row->position) && q->first < timeline->sinks;
+        q->end = sees_any ? timeline->sinks : 0;
+    } else {
+        q->first = sk_reach_start(timeline, reach, row->position);
+        q->end = row->position + 1;
+    }
+}
+
+/* One of the block's heads in SK_QUERIES. */
+static const float *query_head(const block *at, size_t index) {
+    size_t stride = at->op->pool->shape.head_size * (at->op->gated ? 2 : 1);
+    return sk_cpu_row(&at->cpu->registers[SK_QUERIES], at->first_row + index / at->heads) +
+           (at->first_head + index % at->heads) * stride;
+}
+
 /* One pass over the sinks, for rows whose window has rotated, or over the window. */
 static void attend_pass(block *at, bool for_sinks) {
     const sk_cpu *cpu = at->cpu;
@@ -238,19 +257,16 @@ static void attend_pass(block *at, bool for_sinks) {
     int32_t first = INT32_MAX, end = 0;
     for (size_t i = 0; i < at->count; i++) {
         const sk_batch_row *row = sk_cpu_active_row(cpu, at->first_row + i / at->heads);
-        int32_t start = sk_window_start(row->timeline, row->position);
         query *q = &at->queries[i];
-        q->first = for_sinks ? 0 : start;
-        q->end = !for_sinks ? row->position + 1 : start ? row->timeline->sinks : 0;
+        find_seen(q, row, at->op->pool->shape.reach, for_sinks);
         first = SK_MIN(first, q->first);
         end = SK_MAX(end, q->end);
     }
     for (size_t i = 0; end && i < at->count; i++) {
-        size_t row = at->first_row + i / at->heads, head = at->first_head + i % at->heads;
+        size_t row = at->first_row + i / at->heads;
         float *vector = at->vectors + i * at->size;
-        place_head(cpu, at->op->pool, &at->op->query_norm,
-                   sk_cpu_row(&cpu->registers[SK_QUERIES], row) + head * head_size,
-                   cpu->active[row], for_sinks && at->queries[i].end, vector);
+        place_head(cpu, at->op->pool, &at->op->query_norm, query_head(at, i), cpu->active[row],
+                   for_sinks && at->queries[i].end, vector);
         for (size_t j = 0; j < head_size; j++)
             vector[j] *= scale;
     }
@@ -276,11 +292,25 @@ static void find_chains(block *at) {
     }
 }
 
+static void deliver(const block *at) {
+    size_t head_size = at->op->pool->shape.head_size;
+    for (size_t i = 0; i < at->count; i++) {
+        float *out = sk_cpu_row(&at->cpu->registers[SK_INNER], at->first_row + i / at->heads) +
+                     (at->first_head + i % at->heads) * head_size;
+        float *result = at->results + i * at->size, factor = 1 / at->queries[i].sum;
+        if (at->op->gated)
+            at->cpu->options.kernels->sigmoid_gate(result, query_head(at, i) + head_size, result,
+                                                   at->size);
+        for (size_t j = 0; j < head_size; j++)
+            out[j] = result[j] * factor;
+    }
+}
+
 static void attend_block(void *context, size_t task, int thread) {
     const attention_job *job = context;
     const sk_cpu *cpu = job->cpu;
     const sk_kv_pool *pool = job->op->pool;
-    size_t group = job->op->heads / pool->shape.heads, head_size = pool->shape.head_size;
+    size_t group = job->op->heads / pool->shape.heads;
     size_t index = task % job->block_count, part = task / job->block_count;
     size_t skipped_heads = part % job->tasks_a_head * job->heads_a_task;
 
@@ -307,13 +337,7 @@ static void attend_block(void *context, size_t task, int thread) {
         at.queries[i].max = -INFINITY;
     attend_pass(&at, true);
     attend_pass(&at, false);
-    for (size_t i = 0; i < at.count; i++) {
-        float *out = sk_cpu_row(&cpu->registers[SK_INNER], at.first_row + i / at.heads) +
-                     (at.first_head + i % at.heads) * head_size;
-        float factor = 1 / at.queries[i].sum;
-        for (size_t j = 0; j < head_size; j++)
-            out[j] = at.results[i * at.size + j] * factor;
-    }
+    deliver(&at);
 }
 
 /* Whether the active row may join the block of the one before it. */

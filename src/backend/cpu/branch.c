@@ -10,22 +10,23 @@ int32_t sk_branch_start(const sk_batch *batch, int32_t row) {
     return batch->rows[row].position;
 }
 
-void sk_write_row(const sk_cpu *cpu, const sk_kv_pool *pool, size_t row, size_t kv_head,
+void sk_write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,
                   char *tile) {
-    size_t offset = kv_head * pool->shape.head_size;
-    sk_kv_write(pool, cpu->options.kernels, tile, cpu->batch->rows[row].position,
-                sk_cpu_row(&cpu->registers[SK_KEYS], row) + offset,
-                sk_cpu_row(&cpu->registers[SK_VALUES], row) + offset);
+    size_t offset = kv_head * op->pool->shape.head_size;
+    size_t skipped = op->values == op->keys ? op->pool->shape.heads * op->pool->shape.head_size : 0;
+    sk_kv_write(op->pool, cpu->options.kernels, tile, cpu->batch->rows[row].position,
+                sk_cpu_row(&cpu->registers[op->keys], row) + offset,
+                sk_cpu_row(&cpu->registers[op->values], row) + skipped + offset);
 }
 
-const char *sk_branch_tile(const sk_cpu *cpu, const sk_kv_pool *pool, int32_t row, size_t kv_head,
+const char *sk_branch_tile(const sk_cpu *cpu, const sk_attention *op, int32_t row, size_t kv_head,
                            int32_t page, const char *stored, sk_private_tile *copy) {
     if (copy->page != page) {
         copy->page = page;
         if (stored)
-            memcpy(copy->bytes, stored, pool->tile_bytes);
+            memcpy(copy->bytes, stored, op->pool->tile_bytes);
         else
-            memset(copy->bytes, 0, pool->tile_bytes);
+            memset(copy->bytes, 0, op->pool->tile_bytes);
         for (size_t lane = 0; lane < SK_PAGE_TOKENS; lane++)
             copy->rows[lane] = SK_NO_ROW;
     }
@@ -35,7 +36,7 @@ const char *sk_branch_tile(const sk_cpu *cpu, const sk_kv_pool *pool, int32_t ro
         int32_t lane = rows[row].position - first;
         if (lane < SK_PAGE_TOKENS && copy->rows[lane] != row) {
             copy->rows[lane] = row;
-            sk_write_row(cpu, pool, (size_t)row, kv_head, copy->bytes);
+            sk_write_row(cpu, op, (size_t)row, kv_head, copy->bytes);
         }
     }
     return copy->bytes;

@@ -17,12 +17,12 @@ typedef struct sk_private_tile {
 int32_t sk_branch_start(const sk_batch *batch, int32_t row);
 
 /* Writes the key and value of the batch's row into a tile. */
-void sk_write_row(const sk_cpu *cpu, const sk_kv_pool *pool, size_t row, size_t kv_head,
+void sk_write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,
                   char *tile);
 
 /* The tile of `page` as the batch's row sees it: `stored`, which may be NULL, with the row and its
  * transient ancestors written in. Positions after the row's may hold other rows. */
-const char *sk_branch_tile(const sk_cpu *cpu, const sk_kv_pool *pool, int32_t row, size_t kv_head,
+const char *sk_branch_tile(const sk_cpu *cpu, const sk_attention *op, int32_t row, size_t kv_head,
                            int32_t page, const char *stored, sk_private_tile *copy);
 
 #endif

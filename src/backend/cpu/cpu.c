@@ -37,20 +37,41 @@ const float *sk_cpu_normalize(const sk_kernels *kernels, const sk_norm *norm, co
     return room;
 }
 
+typedef struct row_job {
+    const sk_cpu *cpu;
+    sk_cpu_row_task *task;
+    const void *op;
+} row_job;
+
+static void run_row_task(void *context, size_t row, int thread) {
+    const row_job *job = context;
+    job->task(job->cpu, job->op, row, sk_cpu_scratch(job->cpu, thread));
+}
+
+saker_status sk_cpu_each_row(sk_cpu *cpu, size_t width, sk_cpu_row_task *task, const void *op,
+                             saker_error *error) {
+    SK_TRY(sk_cpu_reserve_scratch(cpu, sk_cpu_stride(width) * sizeof(float), error));
+    sk_pool_run(cpu->options.pool, cpu->active_count, run_row_task, &(row_job){cpu, task, op});
+    return SAKER_OK;
+}
+
 typedef struct embedding_job {
     sk_cpu *cpu;
     const sk_matrix *table;
+    float scale;
 } embedding_job;
 
 static void embed_row(void *context, size_t row, int thread) {
     (void)thread;
     const embedding_job *job = context;
-    sk_matrix_row(job->table, (size_t)job->cpu->batch->rows[row].request.token,
-                  sk_cpu_row(&job->cpu->registers[SK_RESIDUAL], row));
+    float *out = sk_cpu_row(&job->cpu->registers[SK_RESIDUAL], row);
+    sk_matrix_row(job->table, (size_t)job->cpu->batch->rows[row].request.token, out);
+    for (size_t i = 0; job->scale != 1 && i < job->table->columns; i++)
+        out[i] *= job->scale;
 }
 
 static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
-                          saker_error *error) {
+                          float scale, saker_error *error) {
     sk_cpu *cpu = (sk_cpu *)backend;
     if (!SK_RESERVE(cpu->active, cpu->active_capacity, batch->count))
         return sk_fail_memory(error);
@@ -60,8 +81,28 @@ static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_m
     for (size_t i = 0; i < batch->count; i++)
         cpu->active[i] = i;
     SK_TRY(sk_cpu_resize(&cpu->registers[SK_RESIDUAL], batch->count, table->columns, error));
-    sk_pool_run(cpu->options.pool, batch->count, embed_row, &(embedding_job){cpu, table});
+    sk_pool_run(cpu->options.pool, batch->count, embed_row, &(embedding_job){cpu, table, scale});
     return SAKER_OK;
+}
+
+static void join_row(const sk_cpu *cpu, const void *op, size_t row, float *room) {
+    const sk_norm *norms = op;
+    const sk_cpu_rows *residual = &cpu->registers[SK_RESIDUAL];
+    const float *halves[] = {sk_cpu_row(residual, row), sk_cpu_active_row(cpu, row)->input_state};
+    size_t width = residual->width;
+    float *out = sk_cpu_row(&cpu->registers[SK_INNER], row);
+    memset(out + width, 0, width * sizeof *out);
+    for (size_t i = 0; i < SK_COUNT(halves) && halves[i]; i++)
+        memcpy(out + i * width,
+               sk_cpu_normalize(cpu->options.kernels, &norms[i], halves[i], width, room),
+               width * sizeof(float));
+}
+
+static saker_status join(sk_backend *backend, const sk_norm norms[2], saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    size_t width = cpu->registers[SK_RESIDUAL].width;
+    SK_TRY(sk_cpu_resize(&cpu->registers[SK_INNER], cpu->active_count, 2 * width, error));
+    return sk_cpu_each_row(cpu, width, join_row, norms, error);
 }
 
 static void move_row(sk_cpu_rows *rows, size_t to, size_t from) {
@@ -69,11 +110,11 @@ static void move_row(sk_cpu_rows *rows, size_t to, size_t from) {
         memcpy(sk_cpu_row(rows, to), sk_cpu_row(rows, from), rows->width * sizeof(float));
 }
 
-void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const saker_row *row, int32_t layer), int32_t layer,
+void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const sk_batch_row *row, int32_t layer), int32_t layer,
                    sk_cpu_rows *also) {
     size_t kept = 0;
     for (size_t i = 0; i < cpu->active_count; i++)
-        if (keep(&sk_cpu_active_row(cpu, i)->request, layer)) {
+        if (keep(sk_cpu_active_row(cpu, i), layer)) {
             move_row(&cpu->registers[SK_RESIDUAL], kept, i);
             move_row(also, kept, i);
             cpu->active[kept++] = cpu->active[i];
@@ -81,8 +122,8 @@ void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const saker_row *row, int32_t layer
     cpu->active_count = kept;
 }
 
-static bool wants_more(const saker_row *row, int32_t layer) {
-    return sk_row_wants_logits(row) || (row->hidden && row->hidden_layer >= layer);
+static bool wants_more(const sk_batch_row *row, int32_t layer) {
+    return sk_row_reaches_head(row) || (row->request.hidden && row->request.hidden_layer >= layer);
 }
 
 static void narrow(sk_backend *backend, int32_t layer) {
@@ -106,6 +147,7 @@ static void destroy(sk_backend *backend) {
         sk_pages_free(&cpu->registers[i].memory);
     for (size_t i = 0; i < SK_MAX_PARTS; i++)
         sk_pages_free(&cpu->inputs[i]);
+    sk_pages_free(&cpu->addend.memory);
     sk_pages_free(&cpu->scratch);
     sk_pages_free(&cpu->turns.memory);
     free(cpu->block_starts);
@@ -124,6 +166,7 @@ static const sk_backend_ops cpu_ops = {
     .page_export = sk_kv_page_export,
     .page_import = sk_kv_page_import,
     .embed = embed,
+    .join = join,
     .project = sk_cpu_project,
     .remember = sk_cpu_remember,
     .attend = sk_cpu_attend,

@@ -17,12 +17,13 @@ typedef struct sk_cpu {
     sk_cpu_options options;
 
     const sk_batch *batch;
-    /* Row i of a register belongs to the batch's row active[i]. SK_KEYS and SK_VALUES are never
+    /* Row i of a register belongs to the batch's row active[i]. Keys and values are never
      * narrowed, since transient rows read their ancestors there. */
     size_t *active;
     size_t active_count, active_capacity;
     sk_cpu_rows registers[SK_REGISTER_COUNT];
 
+    sk_cpu_rows addend;            /* a projection's result, on its way through a norm */
     sk_pages inputs[SK_MAX_PARTS]; /* a projection's prepared inputs */
     sk_pages scratch;              /* [threads][scratch_stride] */
     size_t scratch_stride;
@@ -56,13 +57,18 @@ saker_status sk_cpu_resize(sk_cpu_rows *rows, size_t count, size_t width, saker_
 saker_status sk_cpu_reserve_scratch(sk_cpu *cpu, size_t bytes_a_thread, saker_error *error);
 
 /* Keeps only the active rows that `keep` accepts, in SK_RESIDUAL and `also`, which may be NULL. */
-void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const saker_row *row, int32_t layer), int32_t layer,
+void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const sk_batch_row *row, int32_t layer), int32_t layer,
                    sk_cpu_rows *also);
 
 /* Returns x [size], normalized if `norm` has gains and zero-padded to SK_MAX_GROUP: in `room`,
  * or x itself if that will do. */
 const float *sk_cpu_normalize(const sk_kernels *kernels, const sk_norm *norm, const float *x,
                               size_t size, float *room);
+
+/* Calls `task` for each active row, with `room` that sk_cpu_normalize can use for `width`. */
+typedef void sk_cpu_row_task(const sk_cpu *cpu, const void *op, size_t row, float *room);
+saker_status sk_cpu_each_row(sk_cpu *cpu, size_t width, sk_cpu_row_task *task, const void *op,
+                             saker_error *error);
 
 /* project.c */
 saker_status sk_cpu_project(sk_backend *backend, const sk_projection *op, saker_error *error);

@@ -33,7 +33,8 @@ typedef struct projection_job {
     size_t form_count;
     const prepared *inputs[SK_MAX_PARTS]; /* for each part */
     size_t task_rows;
-    bool to_logits; /* the output goes to the rows' own buffers */
+    const sk_cpu_rows *outputs[SK_MAX_PARTS]; /* NULL: the rows' own logits */
+    sk_combination combination;
 } projection_job;
 
 static bool keeps_f32_input(const sk_cpu *cpu) {
@@ -198,6 +199,8 @@ static void multiply(const projection_job *job, size_t part, region at, workspac
     for (size_t t = 0; linear->bias && t < at.tokens; t++)
         for (size_t r = 0; r < at.rows; r++)
             tile[t * TILE_STRIDE + r] += linear->bias[at.first_row + r];
+    for (size_t t = 0; job->op->cap != 0 && t < at.tokens; t++)
+        kernels->soft_cap(tile + t * TILE_STRIDE, job->op->cap, SK_ROUND_UP(at.rows, SK_LANES));
 }
 
 static void deliver(const projection_job *job, size_t part, region at, const workspace *work) {
@@ -206,20 +209,26 @@ static void deliver(const projection_job *job, size_t part, region at, const wor
     size_t padded = SK_ROUND_UP(at.rows, SK_LANES);
     for (size_t t = 0; t < at.tokens; t++) {
         size_t token = at.first_token + t;
-        float *out = job->to_logits ? sk_cpu_active_row(cpu, token)->request.logits
-                                    : sk_cpu_row(&cpu->registers[job->op->outputs[part]], token);
+        float *out = job->outputs[part] ? sk_cpu_row(job->outputs[part], token)
+                                        : sk_cpu_active_row(cpu, token)->request.logits;
         const float *result = work->tiles[0] + t * TILE_STRIDE;
+        const float *second = work->tiles[1] + t * TILE_STRIDE;
         out += at.first_row;
-        switch (job->op->combination) {
+        switch (job->combination) {
         case SK_SEPARATE: memcpy(out, result, at.rows * sizeof *out); break;
         case SK_ADDED: kernels->blend(out, 1, result, 1, padded); break;
-        case SK_SWIGLU: kernels->swiglu(out, result, work->tiles[1] + t * TILE_STRIDE, padded);
+        case SK_SWIGLU: kernels->swiglu(out, result, second, padded); break;
+        case SK_GEGLU: kernels->geglu(out, result, second, padded);
         }
     }
 }
 
+static bool is_gated(const sk_projection *op) {
+    return op->combination == SK_SWIGLU || op->combination == SK_GEGLU;
+}
+
 static size_t output_count(const sk_projection *op) {
-    return op->combination == SK_SWIGLU ? 1 : op->part_count;
+    return is_gated(op) ? 1 : op->part_count;
 }
 
 static size_t task_count(const projection_job *job, size_t part) {
@@ -240,7 +249,7 @@ static void multiply_rows(void *context, size_t task, int thread) {
     for (; at.first_token < tokens; at.first_token += tile_tokens) {
         at.tokens = SK_MIN(tile_tokens, tokens - at.first_token);
         multiply(job, part, at, work, work->tiles[0]);
-        if (job->op->combination == SK_SWIGLU)
+        if (is_gated(job->op))
             multiply(job, 1, at, work, work->tiles[1]);
         deliver(job, part, at, work);
     }
@@ -261,12 +270,47 @@ static saker_status run_projection(projection_job *job, saker_error *error) {
     return SAKER_OK;
 }
 
+static void add_normalized(const sk_cpu *cpu, const void *projection, size_t row, float *room) {
+    const sk_projection *op = projection;
+    const sk_kernels *kernels = cpu->options.kernels;
+    size_t width = cpu->addend.width;
+    const float *addend =
+        sk_cpu_normalize(kernels, &op->added_norm, sk_cpu_row(&cpu->addend, row), width, room);
+    kernels->blend(sk_cpu_row(&cpu->registers[op->outputs[0]], row), 1, addend, 1,
+                   SK_ROUND_UP(width, SK_LANES));
+}
+
+/* A norm needs all of a row, which no one task has. */
+static saker_status project_through_norm(sk_cpu *cpu, const sk_projection *op, saker_error *error) {
+    projection_job job = {
+        .cpu = cpu, .op = op, .outputs = {&cpu->addend}, .combination = SK_SEPARATE};
+    SK_TRY(sk_cpu_resize(&cpu->addend, cpu->active_count, op->parts[0].matrix->rows, error));
+    SK_TRY(run_projection(&job, error));
+    return sk_cpu_each_row(cpu, cpu->addend.width, add_normalized, op, error);
+}
+
 saker_status sk_cpu_project(sk_backend *backend, const sk_projection *op, saker_error *error) {
     sk_cpu *cpu = (sk_cpu *)backend;
-    for (size_t part = 0; op->combination != SK_ADDED && part < output_count(op); part++)
-        SK_TRY(sk_cpu_resize(&cpu->registers[op->outputs[part]], cpu->active_count,
-                             op->parts[part].matrix->rows, error));
-    return run_projection(&(projection_job){.cpu = cpu, .op = op}, error);
+    if (op->added_norm.gains)
+        return project_through_norm(cpu, op, error);
+    projection_job job = {.cpu = cpu, .op = op, .combination = op->combination};
+    for (size_t part = 0; part < output_count(op); part++) {
+        sk_cpu_rows *output = &cpu->registers[op->outputs[part]];
+        job.outputs[part] = output;
+        if (op->combination != SK_ADDED)
+            SK_TRY(sk_cpu_resize(output, cpu->active_count, op->parts[part].matrix->rows, error));
+    }
+    return run_projection(&job, error);
+}
+
+static void read_final_state(const sk_cpu *cpu, const void *norm, size_t row, float *room) {
+    const sk_cpu_rows *residual = &cpu->registers[SK_RESIDUAL];
+    float *state = sk_cpu_active_row(cpu, row)->final_state;
+    if (state)
+        memcpy(state,
+               sk_cpu_normalize(cpu->options.kernels, norm, sk_cpu_row(residual, row),
+                                residual->width, room),
+               residual->width * sizeof *state);
 }
 
 /* Multiplies only the strips of the head that hold a row's candidates. */
@@ -286,26 +330,30 @@ static void score_candidates(void *context, size_t token, int thread) {
     }
 }
 
-static bool wants_all_logits(const saker_row *row, int32_t layer) {
+static bool wants_all_logits(const sk_batch_row *row, int32_t layer) {
     (void)layer;
-    return row->logits;
+    return row->request.logits;
 }
 
 saker_status sk_cpu_read_logits(sk_backend *backend, const sk_projection *head,
                                 saker_error *error) {
     sk_cpu *cpu = (sk_cpu *)backend;
-    bool only_candidates = false;
+    bool only_candidates = false, final_states = false;
     for (size_t i = 0; i < cpu->active_count; i++) {
         const saker_row *row = &sk_cpu_active_row(cpu, i)->request;
         only_candidates |= row->candidate_count && !row->logits;
+        final_states |= sk_cpu_active_row(cpu, i)->final_state != NULL;
     }
+    if (final_states)
+        SK_TRY(sk_cpu_each_row(cpu, cpu->registers[SK_RESIDUAL].width, read_final_state,
+                               &head->norm, error));
     if (only_candidates) {
         projection_job job = {.cpu = cpu, .op = head};
         SK_TRY(prepare(&job, error));
         sk_pool_run(cpu->options.pool, cpu->active_count, score_candidates, &job);
     }
     sk_cpu_filter(cpu, wants_all_logits, 0, NULL);
-    SK_TRY(run_projection(&(projection_job){.cpu = cpu, .op = head, .to_logits = true}, error));
+    SK_TRY(run_projection(&(projection_job){.cpu = cpu, .op = head}, error));
     for (size_t i = 0; i < cpu->active_count; i++) {
         const saker_row *row = &sk_cpu_active_row(cpu, i)->request;
         for (size_t c = 0; c < row->candidate_count; c++)

@@ -1,6 +1,5 @@
 /* Causal self-attention with grouped keys and values. */
 #include <math.h>
-#include <string.h>
 
 #include "model/blocks/blocks.h"
 
@@ -22,48 +21,76 @@ static saker_status run(const sk_block *block, const sk_pass *pass) {
     return backend->ops->project(backend, &self->output, pass->error);
 }
 
-/* The list of layer types decides where there is one, as in transformers. */
-static bool any_layer_slides(const sk_binder *binder) {
-    enum { DEFAULT_FULL_LAYERS = 28 };
-    const json_object *types = sk_json_get(binder->config, "layer_types");
-    if (!json_object_is_type(types, json_type_array)) {
-        const json_object *full = sk_json_get(binder->config, "max_window_layers");
-        return (full ? json_object_get_int64(full) : DEFAULT_FULL_LAYERS) <
-               binder->network->shape.layers;
-    }
-    for (size_t i = 0; i < json_object_array_length(types); i++) {
-        const char *type = json_object_get_string(json_object_array_get_idx(types, i));
-        if (!type || strcmp(type, "full_attention") != 0)
-            return true;
-    }
-    return false;
+/* A window that is left out has a default size; only a null turns it off. */
+int32_t sk_config_sliding_window(sk_binder *binder) {
+    enum { DEFAULT_WINDOW = 4096 };
+    json_object *window;
+    if (json_object_object_get_ex(binder->config, "sliding_window", &window) && !window)
+        return 0;
+    return sk_config_count(binder, "sliding_window", DEFAULT_WINDOW, SAKER_MAX_SEQUENCE_LENGTH);
 }
 
-/* Qwen's configs ask for a sliding window even where no layer uses it. A window that is left out
- * has a default size; only a null turns it off. */
-static void refuse_sliding_layers(sk_binder *binder) {
-    json_object *window;
-    bool is_off = json_object_object_get_ex(binder->config, "sliding_window", &window) && !window;
-    if (sk_config_flag(binder, binder->config, "use_sliding_window", false) && !is_off &&
-        any_layer_slides(binder))
-        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
-                       "\"use_sliding_window\" makes some layers slide, which is not supported");
+void sk_slide_upper_layers(sk_binder *binder, sk_attention_traits *traits) {
+    enum { DEFAULT_FULL_LAYERS = 28 };
+    if (!sk_config_flag(binder, binder->config, "use_sliding_window", false))
+        return;
+    traits->reach = sk_config_sliding_window(binder);
+    int32_t first =
+        sk_config_integer(binder, "max_window_layers", DEFAULT_FULL_LAYERS, 0, INT32_MAX);
+    traits->types =
+        sk_bind_layer_types(binder, (sk_layer_pattern){SK_SLIDING_ATTENTION, .first = first});
+}
+
+sk_attention sk_bind_pool(sk_binder *binder, int32_t layers, int32_t reach, const sk_rope *rope) {
+    const sk_shape *shape = &binder->network->shape;
+    if (!layers || !sk_bind_ok(binder))
+        return (sk_attention){0};
+    sk_attention attention = {.heads = (size_t)shape->heads,
+                              .keys = SK_KEYS,
+                              .values = SK_VALUES,
+                              .rope = rope,
+                              .scale = (float)(1 / sqrt(shape->head_size))};
+    sk_kv_shape pages = {(size_t)layers, (size_t)shape->kv_heads, (size_t)shape->head_size, reach};
+    sk_store *store = NULL;
+    saker_status status = sk_paged_store_create(binder->network->backend, pages, &store,
+                                                &attention.pool, binder->error);
+    attention.state = sk_bind_store(binder, status, store);
+    return attention;
+}
+
+static sk_layer_type type_of(const sk_attention_traits *traits, int32_t layer) {
+    return traits->types ? traits->types[layer] : SK_FULL_ATTENTION;
+}
+
+static int32_t count_layers(const sk_attention_traits *traits, sk_layer_type type, int32_t end) {
+    int32_t count = 0;
+    for (int32_t layer = 0; layer < end; layer++)
+        count += type_of(traits, layer) == type;
+    return count;
 }
 
 void sk_prepare_attention(sk_binder *binder, sk_attention_traits *traits) {
-    sk_network *network = binder->network;
-    const sk_shape *shape = &network->shape;
-    refuse_sliding_layers(binder);
-    traits->shared = (sk_attention){
-        .heads = (size_t)shape->heads, .state = network->store_count, .rope = sk_bind_rope(binder)};
-    if (!sk_bind_ok(binder))
-        return;
-    traits->shared.scale = (float)(1 / sqrt(shape->head_size));
-    sk_kv_shape pages = {(size_t)shape->layers, (size_t)shape->kv_heads, (size_t)shape->head_size};
-    binder->status =
-        sk_paged_store_create(network->backend, pages, &network->stores[network->store_count],
-                              &traits->shared.pool, binder->error);
-    network->store_count += sk_bind_ok(binder);
+    int32_t layers = binder->network->shape.layers;
+    const sk_rope *rope = traits->rope ? traits->rope : sk_bind_rope(binder, (sk_rope_traits){0});
+    traits->full = sk_bind_pool(binder, count_layers(traits, SK_FULL_ATTENTION, layers), 0, rope);
+    traits->sliding =
+        sk_bind_pool(binder, count_layers(traits, SK_SLIDING_ATTENTION, layers), traits->reach,
+                     traits->sliding_rope ? traits->sliding_rope : rope);
+}
+
+static sk_attention bind_heads(sk_binder *binder, const sk_attention_traits *traits) {
+    int32_t head_size = binder->network->shape.head_size;
+    sk_layer_type type = type_of(traits, binder->layer);
+    sk_attention attention = type == SK_SLIDING_ATTENTION ? traits->sliding : traits->full;
+    attention.pool_layer = (size_t)count_layers(traits, type, binder->layer);
+    attention.gated = traits->gated;
+    if (traits->scale != 0)
+        attention.scale = (float)traits->scale;
+    if (traits->head_norms) {
+        attention.query_norm = sk_bind_rms_norm(binder, "self_attn.q_norm", head_size);
+        attention.key_norm = sk_bind_rms_norm(binder, "self_attn.k_norm", head_size);
+    }
+    return attention;
 }
 
 void sk_add_attention(sk_binder *binder, const sk_attention_traits *traits) {
@@ -79,19 +106,11 @@ void sk_add_attention(sk_binder *binder, const sk_attention_traits *traits) {
         .input = SK_RESIDUAL, .part_count = 3, .outputs = {SK_QUERIES, SK_KEYS, SK_VALUES}};
     sk_linear *parts = self->input.parts;
     self->input.norm = sk_bind_rms_norm(binder, "input_layernorm", width);
-    parts[0] = sk_bind_linear(binder, "self_attn.q_proj", SK_ROLE_QUERY, queries, width, bias);
+    parts[0] = sk_bind_linear(binder, "self_attn.q_proj", SK_ROLE_QUERY,
+                              traits->gated ? 2 * queries : queries, width, bias);
     parts[1] = sk_bind_linear(binder, "self_attn.k_proj", SK_ROLE_KEY, keys, width, bias);
     parts[2] = sk_bind_linear(binder, "self_attn.v_proj", SK_ROLE_VALUE, keys, width, bias);
-
-    self->attention = traits->shared;
-    self->attention.pool_layer = (size_t)binder->layer;
-    if (traits->head_norms) {
-        self->attention.query_norm = sk_bind_rms_norm(binder, "self_attn.q_norm", shape->head_size);
-        self->attention.key_norm = sk_bind_rms_norm(binder, "self_attn.k_norm", shape->head_size);
-    }
-
-    self->output = (sk_projection){
-        .input = SK_INNER, .part_count = 1, .outputs = {SK_RESIDUAL}, .combination = SK_ADDED};
-    self->output.parts[0] = sk_bind_linear(binder, "self_attn.o_proj", SK_ROLE_ATTENTION_OUTPUT,
-                                           width, queries, traits->output_bias);
+    self->attention = bind_heads(binder, traits);
+    self->output = sk_bind_output(binder, "self_attn.o_proj", SK_ROLE_ATTENTION_OUTPUT, queries,
+                                  traits->output_bias, traits->output_norm);
 }

@@ -111,19 +111,50 @@ static void apply_divisors(const rope_draft *rope) {
     }
 }
 
-const sk_rope *sk_bind_rope(sk_binder *binder) {
-    const json_object *config = binder->config;
-    const char *key = sk_json_get(config, "rope_scaling") ? "rope_scaling" : "rope_parameters";
-    rope_draft draft = {.binder = binder, .settings = sk_json_get(config, key), .amplitude = 1};
-    if (draft.settings && !json_object_is_type(draft.settings, json_type_object))
+static const json_object *find_object(sk_binder *binder, const json_object *parent,
+                                      const char *key) {
+    const json_object *object = sk_json_get(parent, key);
+    if (object && !json_object_is_type(object, json_type_object))
         sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" must be an object", key);
-    double share = sk_config_number(binder, config, "partial_rotary_factor", 1);
-    if (setting(&draft, "partial_rotary_factor", share) != 1)
-        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
-                       "a \"partial_rotary_factor\" is not supported in this family");
-    draft.theta =
-        setting(&draft, "rope_theta", sk_config_number(binder, config, "rope_theta", 1e4));
-    draft.pairs = (size_t)binder->network->shape.head_size / 2;
+    return object;
+}
+
+/* Older configs have their theta at the top, and one "rope_scaling". */
+static void find_settings(rope_draft *rope, const sk_rope_traits *traits) {
+    sk_binder *binder = rope->binder;
+    const char *theta_key = traits->theta_key ? traits->theta_key : "rope_theta";
+    rope->theta =
+        sk_config_number(binder, binder->config, theta_key, traits->theta ? traits->theta : 1e4);
+    rope->settings = find_object(binder, binder->config, "rope_parameters");
+    if (traits->layer_type) {
+        rope->settings = find_object(binder, rope->settings, traits->layer_type);
+        rope->theta = setting(rope, "rope_theta", rope->theta);
+    }
+    const json_object *scaling = find_object(binder, binder->config, "rope_scaling");
+    if (scaling && !traits->ignores_rope_scaling)
+        rope->settings = scaling;
+    rope->theta = setting(rope, "rope_theta", rope->theta);
+}
+
+static size_t count_pairs(const rope_draft *rope, double preset_share) {
+    static const char key[] = "partial_rotary_factor";
+    sk_binder *binder = rope->binder;
+    double share = sk_config_number(binder, binder->config, key, preset_share ? preset_share : 1);
+    share = setting(rope, key, share);
+    if (!preset_share && share != 1)
+        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "a \"%s\" is not supported in this family",
+                       key);
+    size_t elements = share <= 1 ? (size_t)(binder->network->shape.head_size * share) : 0;
+    if (!elements || elements % 2)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT,
+                       "\"%s\" must pick an even number of a head's elements", key);
+    return elements / 2;
+}
+
+const sk_rope *sk_bind_rope(sk_binder *binder, sk_rope_traits traits) {
+    rope_draft draft = {.binder = binder, .amplitude = 1};
+    find_settings(&draft, &traits);
+    draft.pairs = count_pairs(&draft, traits.share);
     draft.frequencies = sk_bind_memory(binder, draft.pairs, sizeof *draft.frequencies);
     sk_rope *rope = sk_bind_memory(binder, 1, sizeof *rope);
     if (!rope)

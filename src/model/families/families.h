@@ -4,7 +4,14 @@
 
 #include "model/blocks/blocks.h"
 
-#define SK_FAMILIES(family) family(llama) family(qwen2) family(qwen3)
+/* clang-format off */
+#define SK_FAMILIES(family) \
+    family(gemma3)          \
+    family(llama)           \
+    family(mistral)         \
+    family(qwen2)           \
+    family(qwen3)
+/* clang-format on */
 
 #define SK_DECLARE_FAMILY(model_type) void sk_bind_##model_type(sk_binder *binder);
 SK_FAMILIES(SK_DECLARE_FAMILY)

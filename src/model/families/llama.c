@@ -6,11 +6,11 @@ void sk_bind_llama(sk_binder *binder) {
     bool mlp_bias = sk_config_flag(binder, binder->config, "mlp_bias", false);
     sk_attention_traits attention = {.input_bias = attention_bias, .output_bias = attention_bias};
 
-    sk_bind_shape(binder, 0);
+    sk_bind_shape(binder, (sk_shape){0});
     sk_prepare_attention(binder, &attention);
     while (sk_next_layer(binder)) {
         sk_add_attention(binder, &attention);
-        sk_add_gated_mlp(binder, mlp_bias);
+        sk_add_gated_mlp(binder, (sk_mlp_traits){.bias = mlp_bias});
     }
-    sk_bind_vocabulary(binder);
+    sk_bind_vocabulary(binder, false);
 }

@@ -1,6 +1,7 @@
 /* From a checkpoint's model_type to its family. */
 #include <string.h>
 
+#include "base/affix.h"
 #include "base/number.h"
 #include "model/families/families.h"
 
@@ -12,23 +13,19 @@ static const struct {
     void (*bind)(sk_binder *binder);
 } families[] = {SK_FAMILIES(ENTRY)};
 
+/* The text part of a model that has others too is "<family>_text". */
+static bool names_family(const char *type, const char *family) {
+    const char *rest = sk_starts_with(type, family) ? type + strlen(family) : NULL;
+    return rest && (!*rest || strcmp(rest, "_text") == 0);
+}
+
 saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoint,
                              sk_backend *backend, saker_error *error) {
-    const json_object *top = sk_checkpoint_config(checkpoint);
-    const json_object *text_config = sk_json_get(top, "text_config");
-    sk_binder binder = {.network = network,
-                        .checkpoint = checkpoint,
-                        .config = text_config ? text_config : top,
-                        .layer = -1,
-                        .layer_prefix = "model.layers.",
-                        .weights_end = &network->weights,
-                        .blocks_end = &network->blocks,
-                        .error = error};
-    network->backend = backend;
-    const char *type = sk_config_text(&binder, top, "model_type", "");
+    sk_binder binder = sk_binder_start(network, checkpoint, backend, error);
+    const char *type = sk_config_text(&binder, sk_checkpoint_config(checkpoint), "model_type", "");
     type = sk_config_text(&binder, binder.config, "model_type", type);
     for (size_t i = 0; i < SK_COUNT(families); i++)
-        if (strcmp(type, families[i].model_type) == 0) {
+        if (names_family(type, families[i].model_type)) {
             network->family = families[i].model_type;
             families[i].bind(&binder);
             sk_refuse_unbound(&binder);
