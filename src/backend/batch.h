@@ -17,9 +17,10 @@ typedef struct sk_batch_row {
     saker_row request;
     const sk_timeline *timeline;
     int32_t position;
-    int32_t transient_parent; /* a row's index, or SK_NO_ROW if all before it is in the state */
-    const float *input_state; /* [width], or NULL for zeros: see the back end's `join` */
-    float *final_state;       /* [width], or NULL: gets what the head multiplies */
+    int32_t transient_parent;   /* a row's index, or SK_NO_ROW if all before it is in the state */
+    const saker_token *history; /* the sequence's tokens, with those of the step that stay */
+    const float *input_state;   /* [width], or NULL for zeros: see the back end's `join` */
+    float *final_state;         /* [width], or NULL: gets what the head multiplies */
 } sk_batch_row;
 
 typedef struct sk_batch {
