@@ -8,15 +8,10 @@
 
 #include "cli/interrupt.h"
 
-#define UTF8_BOM "\xEF\xBB\xBF"
-
 enum { BLOCK_BYTES = 16384 };
 
 /* UTF-32 is first, since one of its marks starts with one of UTF-16. */
-static const struct marked_encoding {
-    const char *name, *mark;
-    size_t mark_size;
-} marked_encodings[] = {
+static const cli_marked_encoding marked_encodings[] = {
     {"UTF-32LE", "\xFF\xFE\0\0", 4},
     {"UTF-32BE", "\0\0\xFE\xFF", 4},
     {"UTF-16LE", "\xFF\xFE", 2},
@@ -42,9 +37,9 @@ saker_status cli_text_append(cli_text *text, const char *data, size_t length, co
     return SAKER_OK;
 }
 
-static const struct marked_encoding *find_marked_encoding(const char *data, size_t length) {
+const cli_marked_encoding *cli_find_marked_encoding(const char *data, size_t length) {
     for (size_t i = 0; i < sizeof marked_encodings / sizeof *marked_encodings; i++) {
-        const struct marked_encoding *encoding = &marked_encodings[i];
+        const cli_marked_encoding *encoding = &marked_encodings[i];
         if (length >= encoding->mark_size && memcmp(data, encoding->mark, encoding->mark_size) == 0)
             return encoding;
     }
@@ -52,7 +47,7 @@ static const struct marked_encoding *find_marked_encoding(const char *data, size
 }
 
 saker_status cli_check_utf8(const char *data, size_t length, const char *name, saker_error *error) {
-    const struct marked_encoding *encoding = find_marked_encoding(data, length);
+    const cli_marked_encoding *encoding = cli_find_marked_encoding(data, length);
     if (encoding)
         return cli_fail(error, SAKER_ERROR_FORMAT, "%s: is %s; convert it to UTF-8", name,
                         encoding->name);
@@ -70,8 +65,8 @@ saker_status cli_check_utf8(const char *data, size_t length, const char *name, s
     return SAKER_OK;
 }
 
-static saker_status convert(const struct marked_encoding *encoding, const char *name,
-                            cli_text *text, saker_error *error) {
+static saker_status convert(const cli_marked_encoding *encoding, const char *name, cli_text *text,
+                            saker_error *error) {
     iconv_t converter = iconv_open("UTF-8", encoding->name);
     if ((intptr_t)converter == -1)
         return cli_fail(error, SAKER_ERROR_UNSUPPORTED, "%s: this system cannot read %s", name,
@@ -126,19 +121,19 @@ saker_status cli_read_text(const char *path, cli_text *text, saker_error *error)
     saker_status status = read_all(file, name, text, error);
     close(file);
     CLI_TRY(status);
-    const struct marked_encoding *encoding = find_marked_encoding(text->data, text->length);
+    const cli_marked_encoding *encoding = cli_find_marked_encoding(text->data, text->length);
     return encoding ? convert(encoding, name, text, error)
                     : cli_check_utf8(text->data, text->length, name, error);
 }
 
 bool cli_has_bom(const cli_text *text) {
-    return strncmp(text->data, UTF8_BOM, strlen(UTF8_BOM)) == 0;
+    return strncmp(text->data, CLI_UTF8_BOM, strlen(CLI_UTF8_BOM)) == 0;
 }
 
 void cli_drop_bom(cli_text *text) {
     if (cli_has_bom(text)) {
-        text->length -= strlen(UTF8_BOM);
-        memmove(text->data, text->data + strlen(UTF8_BOM), text->length + 1);
+        text->length -= strlen(CLI_UTF8_BOM);
+        memmove(text->data, text->data + strlen(CLI_UTF8_BOM), text->length + 1);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "cli/failure.h"
 
 #define CLI_MAX_INPUT_BYTES ((size_t)256 << 20)
+#define CLI_UTF8_BOM "\xEF\xBB\xBF"
 
 /* Starts as {0}. */
 typedef struct cli_text {
@@ -15,6 +16,14 @@ typedef struct cli_text {
 /* Fails beyond CLI_MAX_INPUT_BYTES. `name` says in a message where the text comes from. */
 saker_status cli_text_append(cli_text *text, const char *data, size_t length, const char *name,
                              saker_error *error);
+
+typedef struct cli_marked_encoding {
+    const char *name, *mark; /* the name is iconv's */
+    size_t mark_size;
+} cli_marked_encoding;
+
+/* The kind of UTF-16 or UTF-32 whose byte order mark starts `data`, or NULL. */
+const cli_marked_encoding *cli_find_marked_encoding(const char *data, size_t length);
 
 /* Fails, naming the line, unless the text is valid UTF-8. */
 saker_status cli_check_utf8(const char *data, size_t length, const char *name, saker_error *error);

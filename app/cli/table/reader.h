@@ -26,6 +26,7 @@ typedef struct cli_row {
     const cli_cell *cells; /* CSV: [cell_count], at least as many as the header has */
     size_t cell_count;
     json_object *object; /* JSON Lines: the row, or NULL if it is no object */
+    cli_cell json;       /* that object as it was written */
 } cli_row;
 
 /* Opens `path`, or standard input for "-". `names`, which must outlive the table, are the columns
@@ -40,5 +41,19 @@ saker_status cli_table_next(cli_table *table, cli_row *row, saker_error *error);
 
 /* Whether the header, or for JSON Lines any row so far, has `names[name]`. */
 bool cli_table_has(const cli_table *table, size_t name);
+
+/* The header's cells without padding, or for JSON Lines the keys of the first object. */
+const cli_cell *cli_table_columns(const cli_table *table, size_t *count);
+
+bool cli_table_is_json(const cli_table *table);
+
+/* Whether the next row would have to be waited for, as from a slow pipe. */
+bool cli_table_would_wait(const cli_table *table);
+
+/* How much of the file has been read, from 0 to 1. Negative if its size is not known. */
+double cli_table_fraction(const cli_table *table);
+
+/* A JSON value as a cell, which it lends: a string up to its first NUL, nothing for null. */
+saker_status cli_json_cell(json_object *value, cli_cell *cell, saker_error *error);
 
 #endif
