@@ -17,7 +17,7 @@ endfunction()
 # Appends to `source_list` a generated C file that defines the array `<type>s`, which `header`
 # declares: {name, data, size} for each web file in `folder`, and then {0}.
 function(embed_folder type header folder source_list)
-  set(patterns *.html *.css *.js *.svg)
+  set(patterns *.html *.css *.js *.json *.svg)
   list(TRANSFORM patterns PREPEND ${folder}/)
   file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${patterns})
   set(entries "")
