@@ -28,7 +28,7 @@ typedef struct cli_call {
 } cli_call;
 
 typedef struct cli_command {
-    const char *name;
+    const char *name;     /* one word, or two for a subcommand */
     const char *summary;  /* one line for the list of commands */
     const char *operand;  /* set if the model may be named without --model; as the usage shows it */
     const char *details;  /* whole lines for the help */

@@ -155,3 +155,11 @@ saker_status cli_clean_text(cli_text *text, const char *name, saker_error *error
     text->length = (size_t)(to - text->data);
     return SAKER_OK;
 }
+
+saker_status cli_read_piped_text(bool raw, cli_text *text, saker_error *error) {
+    CLI_TRY(cli_read_text("-", text, error));
+    CLI_TRY(cli_clean_text(text, cli_input_name("-"), error));
+    while (!raw && text->length && text->data[text->length - 1] == '\n')
+        text->data[--text->length] = '\0';
+    return SAKER_OK;
+}

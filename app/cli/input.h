@@ -45,4 +45,7 @@ void cli_drop_bom(cli_text *text);
  * of a binary file or of UTF-16 without a mark. */
 saker_status cli_clean_text(cli_text *text, const char *name, saker_error *error);
 
+/* Reads and cleans standard input, and drops its final newlines unless `raw`. */
+saker_status cli_read_piped_text(bool raw, cli_text *text, saker_error *error);
+
 #endif

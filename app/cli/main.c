@@ -7,7 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/output.h"
 
-enum { EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
+enum { EXIT_FAILED = 1, EXIT_WRONG_CALL = 2, NAME_WIDTH = 15 };
 
 static const cli_command *const commands[] = {
     &cli_run_command,  &cli_chat_command,  &cli_serve_command, &cli_tokenize_command,
@@ -20,7 +20,7 @@ static void print_help(void) {
          "Usage: saker COMMAND [flags]\n\n"
          "Commands:");
     for (const cli_command *const *command = commands; *command; command++)
-        printf("  %-10s%s\n", (*command)->name, (*command)->summary);
+        printf("  %-*s%s\n", NAME_WIDTH, (*command)->name, (*command)->summary);
     puts("\nExamples:\n"
          "  saker chat\n"
          "  saker run --prompt 'Why is the sky blue?'\n"
@@ -28,11 +28,45 @@ static void print_help(void) {
          "'saker COMMAND --help' lists a command's flags; 'saker --version' gives the version.");
 }
 
+/* "fit decisions" is the subcommand "decisions" of the group "fit". NULL if it is not in `group`.
+ */
+static const char *subcommand_of(const cli_command *command, const char *group) {
+    size_t length = strlen(group);
+    bool is_in = strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+    return is_in ? command->name + length + 1 : NULL;
+}
+
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static saker_status run_subcommand(const char *group, char *const *arguments, saker_error *error) {
+    const char *word = arguments[0] ? arguments[0] : "", *first = NULL;
+    for (const cli_command *const *command = commands; *command; command++) {
+        const char *name = subcommand_of(*command, group);
+        if (name && strcmp(name, word) == 0)
+            return cli_command_execute(*command, arguments + 1, error);
+        first = first ? first : name;
+    }
+    if (!asks_for_help(word))
+        return cli_wrong_call(error,
+                              "'%s' needs a subcommand, as in 'saker %s %s'; see 'saker %s --help'",
+                              group, group, first, group);
+    printf("Usage: saker %s SUBCOMMAND [flags]\n\nSubcommands:\n", group);
+    for (const cli_command *const *command = commands; *command; command++)
+        if (subcommand_of(*command, group))
+            printf("  %-*s%s\n", NAME_WIDTH, subcommand_of(*command, group), (*command)->summary);
+    printf("\n'saker %s SUBCOMMAND --help' lists its flags.\n", group);
+    return SAKER_OK;
+}
+
 static saker_status run_command(const char *name, char *const *arguments, saker_error *error) {
     cli_guess guess = {.word = name, .length = strlen(name)};
     for (const cli_command *const *command = commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return cli_command_execute(*command, arguments, error);
+        if (subcommand_of(*command, name))
+            return run_subcommand(name, arguments, error);
         cli_guess_consider(&guess, (*command)->name);
     }
     cli_guess_consider(&guess, "--help");
@@ -52,8 +86,10 @@ static saker_status dispatch(char *const *arguments, saker_error *error) {
         printf("saker %s\n", saker_version());
         return SAKER_OK;
     }
-    if (strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 && strcmp(first, "help") != 0)
+    if (!asks_for_help(first))
         return run_command(first, arguments + 1, error);
+    if (arguments[1] && arguments[2] && arguments[2][0] != '-')
+        return run_command(arguments[1], (char *[]){arguments[2], "--help", NULL}, error);
     if (arguments[1])
         return run_command(arguments[1], (char *[]){"--help", NULL}, error);
     print_help();

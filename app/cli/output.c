@@ -16,7 +16,7 @@ static int output_errno; /* of the first write to standard output that failed */
 
 static struct {
     char stage[64];
-    double started, shown_at, shown_fraction;
+    double started, first_fraction, shown_at, shown_fraction;
     bool on_screen; /* the cursor is at the end of a bar */
 } progress;
 
@@ -86,12 +86,19 @@ static void draw_bar(double fraction, double elapsed, const char *detail) {
     char bar[BAR_WIDTH + 1] = "", remaining[32] = "", line[256];
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(fraction * BAR_WIDTH) ? '#' : '.';
-    if (elapsed > 2 && fraction > 0.01 && fraction < 1) {
-        int seconds = (int)(elapsed * (1 - fraction) / fraction);
-        snprintf(remaining, sizeof remaining, "%d:%02d left  ", seconds / 60, seconds % 60);
+    double gained = fraction - progress.first_fraction;
+    if (gained > (elapsed > 20 ? 1e-5 : 0.01) && elapsed > 2 && fraction < 1) {
+        long seconds = (long)(elapsed * (1 - fraction) / gained);
+        if (seconds < 3600)
+            snprintf(remaining, sizeof remaining, "%ld:%02ld left  ", seconds / 60, seconds % 60);
+        else
+            snprintf(remaining, sizeof remaining, "%.1f h left  ", (double)seconds / 3600);
     }
-    snprintf(line, sizeof line, "%s [%s] %3d%%  %s%s", progress.stage, bar, (int)(fraction * 100),
-             remaining, detail);
+    if (fraction < 0)
+        snprintf(line, sizeof line, "%s: %s", progress.stage, detail);
+    else
+        snprintf(line, sizeof line, "%s [%s] %3d%%  %s%s", progress.stage, bar,
+                 (int)(fraction * 100), remaining, detail);
 
     /* A bar that wraps could not be drawn over. */
     struct winsize screen;
@@ -111,9 +118,10 @@ void cli_progress(const char *stage, double fraction, const char *detail) {
         fraction < progress.shown_fraction) {
         snprintf(progress.stage, sizeof progress.stage, "%s", stage);
         progress.started = now;
+        progress.first_fraction = fraction;
     } else {
         double waited = now - progress.shown_at, gained = fraction - progress.shown_fraction;
-        bool due = drawn ? waited >= 0.1 : waited >= 2 && gained >= 0.1;
+        bool due = drawn ? waited >= 0.1 : waited >= 60 || (waited >= 2 && gained >= 0.1);
         if (progress.shown_fraction >= 1 || (fraction < 1 && !due))
             return;
     }
@@ -121,6 +129,8 @@ void cli_progress(const char *stage, double fraction, const char *detail) {
     progress.shown_fraction = fraction;
     if (drawn)
         draw_bar(fraction, now - progress.started, detail);
+    else if (fraction < 0)
+        cli_note("%s: %s", stage, detail);
     else
         cli_note("%s: %d%%%s%s", stage, (int)(fraction * 100), *detail ? ", " : "", detail);
 }

@@ -17,7 +17,8 @@ void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Whether standard error is a terminal that takes escape sequences. */
 bool cli_can_draw(void);
 
-/* Shows how far a stage has come, from 0 to 1: as a bar on a terminal, else as a few lines. */
+/* Shows how far a stage has come, from 0 to 1: as a bar on a terminal, else as a few lines. A
+ * negative fraction means that its end is not known, and shows the detail alone. */
 void cli_progress(const char *stage, double fraction, const char *detail);
 
 typedef struct cli_size {

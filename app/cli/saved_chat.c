@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/hash.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/replace.h"
@@ -16,16 +17,14 @@ typedef struct checksum {
     char text[17];
 } checksum;
 
-/* FNV-1a, over the string and the NUL after it. */
+/* Over the string and the NUL after it. */
 static uint64_t hash_string(uint64_t hash, json_object *string) {
-    const char *text = json_object_get_string(string);
-    for (int i = 0; i <= json_object_get_string_len(string); i++)
-        hash = (hash ^ (unsigned char)text[i]) * 0x100000001b3u;
-    return hash;
+    return cli_hash(hash, json_object_get_string(string),
+                    (size_t)json_object_get_string_len(string) + 1);
 }
 
 static checksum checksum_of(json_object *content) {
-    uint64_t hash = 0xcbf29ce484222325u;
+    uint64_t hash = CLI_HASH_START;
     bool raw = json_object_is_type(content, json_type_string);
     if (raw)
         hash = hash_string(hash, content);
