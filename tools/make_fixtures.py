@@ -222,21 +222,17 @@ def write_floats(fixture: Fixture, folder: Path) -> None:
         save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
-def convert_to_mlx(source: Path, folder: Path, dtype: str, arguments: Settings) -> None:
-    # The converter insists on a tokenizer, which the fixture does not keep.
-    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "c": 2}, []))
-    wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="c")  # type: ignore[no-untyped-call]
-    wrapped.save_pretrained(source)
-    convert(str(source), str(folder), quantize=True, dtype=dtype, **arguments)
-    for path in folder.iterdir():
-        if not path.name.startswith(("model.", "config.")):
-            path.unlink()
-
-
 def write_mlx(fixture: Fixture, arguments: Settings, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as source:
         write_floats(fixture, Path(source))
-        convert_to_mlx(Path(source), folder, fixture.dtype, arguments)
+        # The converter insists on a tokenizer, which the fixture does not keep.
+        tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "c": 2}, []))
+        wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="c")  # type: ignore[no-untyped-call]
+        wrapped.save_pretrained(source)
+        convert(source, str(folder), quantize=True, dtype=fixture.dtype, **arguments)
+    for path in folder.iterdir():
+        if not path.name.startswith(("model.", "config.")):
+            path.unlink()
 
 
 def write_expected(folder: Path, tokens: list[int], logits: Logits) -> None:
@@ -257,25 +253,21 @@ def write_fixture(name: str, folder: Path) -> None:
         write_expected(folder, tokens, transformers_logits(folder, tokens))
 
 
-def write_sentencepiece(folder: Path, vocabulary: int) -> None:
-    """For llama.cpp's converter, which refuses a BPE vocabulary that is new to it."""
+def write_gguf_source(fixture: Fixture, folder: Path) -> None:
+    """The vocabulary is SentencePiece, since the converter refuses a BPE one that is new to it."""
+    write_floats(fixture, folder)
     with (folder / "tokenizer.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(REAL_TEXT.splitlines()),
             model_writer=file,
             model_type="bpe",
-            vocab_size=vocabulary,
+            vocab_size=fixture.vocabulary,
             byte_fallback=True,
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             allow_whitespace_only_pieces=True,
             minloglevel=2,
         )
-
-
-def write_gguf_source(fixture: Fixture, folder: Path) -> None:
-    write_floats(fixture, folder)
-    write_sentencepiece(folder, fixture.vocabulary)
 
 
 def write_gguf_mixed(folder: Path) -> None:

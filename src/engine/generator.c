@@ -132,9 +132,6 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
                                size_t *count, saker_error *error) {
     *count = 0;
     rewind_sequence(generator);
-    /* Templates render the start of a reply anew in the next turn, and drop its reasoning. */
-    if (generator->phase == SK_PHASE_PREFILL)
-        sk_sequence_mark(generator->sequence, transcript_of(generator)->prompt_count);
     size_t start = saker_sequence_length(generator->sequence), logit_rows;
     size_t end = find_end(generator, start, budget, &logit_rows);
     if (!SK_RESERVE(generator->logits, generator->logit_capacity,

@@ -54,13 +54,6 @@ void sk_sequence_cut(saker_sequence *sequence, int32_t length);
 /* Rewinds to `length`, or further if the state cannot go on from there. Computes nothing. */
 void sk_sequence_shorten(saker_sequence *sequence, size_t length);
 
-/* Where shortening to `length` would leave the sequence. */
-size_t sk_sequence_resume_point(const saker_sequence *sequence, size_t length);
-
-/* Says that a later text may part from this one at `length` or just before, which state that cannot
- * be cut anywhere should prepare for. The length may be yet to come; shortening forgets that. */
-void sk_sequence_mark(saker_sequence *sequence, size_t length);
-
 /* The bytes that growing to `length` tokens would take. */
 size_t sk_sequence_growth(const saker_sequence *sequence, size_t length);
 

@@ -17,17 +17,16 @@ saker_status sk_archive_key(saker_model *model, const sk_timeline *timeline, uin
 
 /* Saving */
 
-/* Of the file that a page would take; 0 for none. */
-static uint64_t page_file_bytes(const saker_sequence *sequence, size_t page) {
+static bool holds_page(const saker_sequence *sequence, size_t page) {
     const sk_network *network = &sequence->model->network;
-    uint64_t bytes = 0;
+    bool holds = false;
     pthread_mutex_lock(&sequence->model->mutex);
     for (size_t i = 0; i < network->store_count; i++) {
         const sk_store *store = network->stores[i];
-        bytes += store->ops->saved_size(store, sequence->timeline.states[i], page);
+        holds |= store->ops->saved_size(store, sequence->timeline.states[i], page) > 0;
     }
     pthread_mutex_unlock(&sequence->model->mutex);
-    return bytes ? bytes + network->store_count * sizeof bytes + SK_STATE_FILE_OVERHEAD : 0;
+    return holds;
 }
 
 static void export_page(const saker_sequence *sequence, size_t page, sk_buffer *bytes) {
@@ -56,16 +55,13 @@ static saker_status write_page(const sk_saving *saving, saker_error *error) {
     return status;
 }
 
-/* A page that is there already is written again if its size has changed, as it does when a
- * snapshot in it comes or goes. */
 static saker_status write_next_file(sk_saving *saving, saker_error *error) {
     sk_archive *archive = saving->archive;
     size_t length = (size_t)saving->sequence->length;
     for (; saving->page < sk_page_count(length); saving->page++) {
-        uint64_t bytes = page_file_bytes(saving->sequence, saving->page);
-        if (!bytes) {
+        if (!holds_page(saving->sequence, saving->page)) {
             SK_TRY(sk_archive_put(archive, saving->page, (sk_bytes){0}, error));
-        } else if (archive->draft->pages[saving->page].bytes != bytes) {
+        } else if (!archive->draft->pages[saving->page].serial) {
             SK_TRY(write_page(saving, error));
             saving->page++;
             return SAKER_OK;

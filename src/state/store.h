@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "backend/recurrence.h"
+#include "backend/backend.h"
 #include "base/buffer.h"
 #include "base/number.h"
 
@@ -29,11 +29,8 @@ typedef struct sk_store_ops {
     void (*cut)(sk_store *store, void *state, int32_t resume_point);
     /* Frees what no row at `floor` or later reads. */
     void (*release)(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor);
-    /* A hint to make a length, which may be yet to come, and the few before it resume points for a
-     * long time. NULL in a store where all are. */
-    void (*mark)(void *state, int32_t length);
 
-    /* The most bytes that `extend` would take. */
+    /* The bytes that `extend` would take. */
     size_t (*growth)(const sk_store *store, const void *state, int32_t length, int32_t new_length);
     /* The bytes of a state that no earlier call with this `census`, which is never 0, counted. */
     size_t (*count_bytes)(sk_store *store, const void *state, uint64_t census);
@@ -52,8 +49,7 @@ struct sk_store {
     const sk_store_ops *ops;
     uint64_t format; /* differs between stores that cannot load what the other saved */
     size_t bytes_per_token;
-    size_t bytes_per_sequence; /* the most that one holds besides */
-    atomic_size_t bytes;       /* in use; may be read at any time */
+    atomic_size_t bytes; /* in use; may be read at any time */
 };
 
 /* How many pages `length` positions touch. */
@@ -65,10 +61,5 @@ static inline size_t sk_page_count(size_t length) {
  * `*pool`. */
 saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_store **store,
                                    sk_kv_pool **pool, saker_error *error);
-
-/* A recurrence's snapshots, and logs of its inputs after them. A state is an sk_history. The store
- * owns `*pool`. */
-saker_status sk_recurrent_store_create(sk_backend *backend, sk_recurrence_shape shape,
-                                       sk_store **store, sk_piece_pool **pool, saker_error *error);
 
 #endif

@@ -30,14 +30,6 @@ static const renaming rope_keys[] = {
     {"truncate", "rope.scaling.yarn_truncate"},
 };
 
-static const renaming delta_net_keys[] = {
-    {"linear_conv_kernel_dim", "ssm.conv_kernel"},
-    {"linear_key_head_dim", "ssm.state_size"},
-    {"linear_num_key_heads", "ssm.group_count"},
-    {"linear_num_value_heads", "ssm.time_step_rank"},
-    {"mtp_num_hidden_layers", "nextn_predict_layers"},
-};
-
 static const struct {
     const char *member, *key;
     bool ends;
@@ -92,7 +84,9 @@ static saker_status attach(draft *self, sk_checkpoint *checkpoint, const char *n
 }
 
 static json_object *setting(const draft *self, const char *key) {
-    return sk_gguf_setting(self->values, self->architecture, key);
+    char full_key[256];
+    snprintf(full_key, sizeof full_key, "%.100s.%s", self->architecture, key);
+    return sk_json_get(self->values, full_key);
 }
 
 static void copy_settings(draft *self, json_object *target, const renaming *keys, size_t count) {
@@ -128,25 +122,6 @@ static int32_t find_head_size(const draft *self) {
     return json_object_get_int(setting(self, "embedding_length")) / heads;
 }
 
-/* Older files have no list of the layers' types, but a layer's tensors show it in all. */
-static void write_qwen3_5(draft *self, json_object *config, const sk_checkpoint *checkpoint,
-                          const sk_gguf_naming *naming) {
-    put(self, config, "model_type", json_object_new_string("qwen3_5"));
-    put(self, config, "num_hidden_layers", json_object_new_int64(naming->layers));
-    copy_settings(self, config, delta_net_keys, SK_COUNT(delta_net_keys));
-    put(self, config, "linear_value_head_dim",
-        json_object_new_int64(naming->gate_rows / SK_MAX(naming->value_heads, 1)));
-    json_object *types = put(self, config, "layer_types", json_object_new_array());
-    for (int64_t layer = 0; layer < SK_MIN(naming->layers, (int64_t)checkpoint->tensor_count);
-         layer++) {
-        char name[64];
-        snprintf(name, sizeof name, "model.layers.%" PRId64 ".linear_attn.rates", layer);
-        bool is_linear = sk_checkpoint_tensor(checkpoint, name);
-        put(self, types, NULL,
-            json_object_new_string(is_linear ? "linear_attention" : "full_attention"));
-    }
-}
-
 /* Settings that change what a model computes, and that no config of ours can express. */
 static saker_status refuse_variants(const draft *self) {
     json_object *causal = setting(self, "attention.causal");
@@ -158,9 +133,6 @@ static saker_status refuse_variants(const draft *self) {
         key = "attention.causal";
     else if (amplitude && json_object_get_double(amplitude) != 1)
         key = "rope.scaling.attn_factor";
-    if (sk_json_get(self->values, "prism.hadamard.version"))
-        return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED,
-                       "weights that \"prism.hadamard\" has rotated are not supported");
     if (!key)
         return SAKER_OK;
     return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED, "\"%.60s.%s\" of %.60s is not supported",
@@ -168,8 +140,12 @@ static saker_status refuse_variants(const draft *self) {
 }
 
 saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_header *header,
-                                   const sk_gguf_naming *naming, saker_error *error) {
-    draft self = {header->values, naming->architecture, .error = error};
+                                   saker_error *error) {
+    draft self = {.values = header->values, .error = error};
+    SK_TRY(sk_json_string(header->values, "general.architecture", &self.architecture, error));
+    if (!self.architecture)
+        return sk_fail(error, SAKER_ERROR_FORMAT,
+                       "its GGUF metadata lacks \"general.architecture\"");
     const sk_tensor *embedding = sk_checkpoint_tensor(checkpoint, "model.embed_tokens.weight");
     if (!embedding)
         return sk_fail(error, SAKER_ERROR_FORMAT,
@@ -189,8 +165,6 @@ saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_head
     put(&self, config, "attention_bias", json_object_new_boolean(attention_bias));
     put(&self, config, "mlp_bias", json_object_new_boolean(mlp_bias));
     write_rope(&self, put(&self, config, "rope_parameters", json_object_new_object()), head_size);
-    if (strcmp(self.architecture, "qwen35") == 0)
-        write_qwen3_5(&self, config, checkpoint, naming);
     return attach(&self, checkpoint, "config.json", config);
 }
 
