@@ -14,10 +14,22 @@ typedef struct paged_store {
     const sk_backend_ops *backend;
     sk_kv_pool *pool;
     size_t page_bytes;
+    int32_t reach;
     slot_use *slots; /* [slot_count] */
     size_t slot_count, slot_capacity;
     int32_t first_free;
 } paged_store;
+
+typedef struct paged_state {
+    sk_page_table table; /* first, since the back end takes a state for it */
+    int32_t reach;
+} paged_state;
+
+/* The first page that a row at `position` reads, but for the sinks. */
+static size_t first_page_read(const paged_state *state, const sk_timeline *timeline,
+                              int32_t position) {
+    return (size_t)sk_reach_start(timeline, state->reach, position) / SK_PAGE_TOKENS;
+}
 
 static saker_status take_page(paged_store *paged, int32_t source, int32_t *slot,
                               saker_error *error) {
@@ -49,7 +61,7 @@ static saker_status open_table(sk_store *store, const void *source, void **state
                                saker_error *error) {
     paged_store *paged = (paged_store *)store;
     const sk_page_table *original = source;
-    sk_page_table *table = calloc(1, sizeof *table);
+    sk_page_table *table = calloc(1, sizeof(paged_state));
     if (!table || (original && !SK_RESERVE(table->slots, table->capacity, original->count))) {
         free(table);
         return sk_fail_memory(error);
@@ -59,6 +71,7 @@ static saker_status open_table(sk_store *store, const void *source, void **state
         if (slot != SK_NO_PAGE)
             paged->slots[slot].references++;
     }
+    ((paged_state *)table)->reach = paged->reach;
     *state = table;
     return SAKER_OK;
 }
@@ -100,8 +113,7 @@ static saker_status extend(sk_store *store, void *state, int32_t length, int32_t
 /* Walks back until the window is whole. */
 static int32_t resume_point(const void *state, const sk_timeline *timeline, int32_t length) {
     const sk_page_table *table = state;
-    for (size_t page = sk_page_count(length);
-         page > (size_t)sk_window_start(timeline, length) / SK_PAGE_TOKENS;)
+    for (size_t page = sk_page_count(length); page > first_page_read(state, timeline, length);)
         if (table->slots[--page] == SK_NO_PAGE)
             length = (int32_t)page * SK_PAGE_TOKENS;
     return length;
@@ -109,7 +121,7 @@ static int32_t resume_point(const void *state, const sk_timeline *timeline, int3
 
 static void release(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor) {
     sk_page_table *table = state;
-    size_t page = (size_t)sk_window_start(timeline, floor) / SK_PAGE_TOKENS;
+    size_t page = first_page_read(state, timeline, floor);
     while (page > sk_page_count(timeline->sinks) && table->slots[page - 1] != SK_NO_PAGE)
         drop_page((paged_store *)store, &table->slots[--page]);
 }
@@ -199,6 +211,7 @@ saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_st
     paged->store.bytes_per_token = paged->page_bytes / SK_PAGE_TOKENS;
     paged->backend = backend->ops;
     paged->pool = *pool;
+    paged->reach = shape.reach;
     paged->first_free = SK_NO_PAGE;
     *store = &paged->store;
     return SAKER_OK;
