@@ -8,10 +8,7 @@
 #define SAMPLE_QUESTION "Why is the sky blue?"
 
 static saker_status read_prompt(bool raw, cli_text *text, saker_error *error) {
-    CLI_TRY(cli_read_text("-", text, error));
-    CLI_TRY(cli_clean_text(text, cli_input_name("-"), error));
-    while (!raw && text->length && text->data[text->length - 1] == '\n')
-        text->data[--text->length] = '\0';
+    CLI_TRY(cli_read_piped_text(raw, text, error));
     if (text->length == 0)
         return cli_wrong_call(error,
                               "no prompt: standard input is empty, and --prompt is not given");
