@@ -111,6 +111,7 @@ static saker_status load_model(loader *load, const char *path, saker_model **loa
     saker_model *model = *loaded;
     model->checkpoint = load->checkpoint;
     model->pool = compute->pool;
+    model->exact = options->exact;
     if (sk_text_open(model->checkpoint, &model->tokenizer, &model->tokenizer_error) != SAKER_OK)
         model->tokenizer = NULL;
     return SAKER_OK;

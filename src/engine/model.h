@@ -13,6 +13,7 @@ struct saker_model {
     sk_pool *pool;
     sk_backend *backend;
     sk_network network;
+    bool exact;
     saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
     saker_error tokenizer_error;
 
