@@ -118,18 +118,29 @@ static void drop_failed_rows(step *self) {
     self->count = kept;
 }
 
+/* The tokens count only once the sequence's length does. */
+static void write_tokens(const step *self) {
+    for (sk_batch_row *row = self->rows; row < self->rows + self->count; row++) {
+        saker_token *tokens = row->request.sequence->tokens;
+        row->history = tokens;
+        if (!row->request.transient)
+            tokens[row->position] = row->request.token;
+    }
+}
+
 static void run(step *self, const saker_step_options *options) {
     plan(self);
     drop_failed_rows(self);
     if (!self->count)
         return;
+    write_tokens(self);
     saker_status status = sk_network_run(
         &self->model->network, &(sk_batch){self->rows, self->count}, options, self->error);
     for (const sk_batch_row *row = self->rows; row < self->rows + self->count; row++) {
         saker_sequence *sequence = row->request.sequence;
         note(self, sequence, status);
         if (status == SAKER_OK && !row->request.transient)
-            sequence->tokens[sequence->length++] = row->request.token;
+            sequence->length++;
     }
 }
 
