@@ -93,6 +93,11 @@ typedef struct saker_row {
     float *hidden;        /* [width], the state after that layer */
 
     saker_status status; /* set by the step; the same for all rows of one sequence */
+
+    /* Layers below `hidden_layer` whose states are wanted too. They follow that layer's in
+     * `hidden`, which is then [1 + earlier_layer_count][width]. */
+    const int32_t *earlier_layers; /* [earlier_layer_count] */
+    size_t earlier_layer_count;
 } saker_row;
 
 /* Runs rows of any sequences of `model` through it once. `row_size` is sizeof(saker_row).

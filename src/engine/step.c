@@ -32,6 +32,18 @@ static saker_status check_token(saker_token token, const sk_shape *shape, saker_
     return SAKER_OK;
 }
 
+static saker_status check_earlier_layers(const saker_row *row, saker_error *error) {
+    if (row->earlier_layer_count && (!row->earlier_layers || !row->hidden))
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "a row with an earlier_layer_count needs earlier_layers and hidden");
+    for (size_t i = 0; i < row->earlier_layer_count; i++)
+        if (row->earlier_layers[i] < 0 || row->earlier_layers[i] >= row->hidden_layer)
+            return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                           "earlier layer %d is not from 0 to below hidden_layer %d",
+                           row->earlier_layers[i], row->hidden_layer);
+    return SAKER_OK;
+}
+
 static saker_status check_request(const saker_row *row, const sk_shape *shape, saker_error *error) {
     SK_TRY(check_token(row->token, shape, error));
     if (row->candidate_count && (!row->candidates || !row->candidate_logits))
@@ -42,7 +54,7 @@ static saker_status check_request(const saker_row *row, const sk_shape *shape, s
     if (row->hidden && (row->hidden_layer < 0 || row->hidden_layer >= shape->layers))
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "hidden_layer %d is outside the %d layers",
                        row->hidden_layer, shape->layers);
-    return SAKER_OK;
+    return check_earlier_layers(row, error);
 }
 
 static saker_status place_row(step *self, size_t index) {
