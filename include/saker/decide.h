@@ -54,7 +54,8 @@ typedef struct saker_decider_options {
         max_context; /* most tokens of the schema, a text and an answer; 0: the trained length */
 } saker_decider_options;
 
-/* Runs no step. The model, the schema and the profile must outlive the decider. */
+/* Runs no step, but for a short one that checks a profile. The model, the schema and the profile
+ * must outlive the decider. */
 SAKER_API saker_status saker_decider_create(saker_model *model, const saker_schema *schema,
                                             const saker_decider_options *options,
                                             saker_decider **decider, saker_error *error);
@@ -77,6 +78,9 @@ typedef struct saker_decide_options {
      */
     bool expand_all;
     bool valid_mass; /* also measure each answer's `valid_mass`; not for a profile with heads */
+    /* Correct for the choices that the model favours whatever the text. The first such call
+     * measures that, at the cost of three more texts. Not for a profile. */
+    bool remove_bias;
     /* With a profile: give each answer a set of choices that lacks the right one at most this
      * often. Above 0 and below 1; 0: no sets. */
     double error_rate;

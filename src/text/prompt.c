@@ -12,9 +12,8 @@ void saker_prompt_clear(saker_prompt *prompt) {
     *prompt = (saker_prompt){0};
 }
 
-/* Takes over both buffers. Their flags may be absent, and then no byte is literal. */
-static saker_status finish_prompt(const saker_tokenizer *tokenizer, sk_rendered *source,
-                                  bool add_special, saker_prompt *prompt, saker_error *error) {
+saker_status sk_prompt_finish(const saker_tokenizer *tokenizer, sk_rendered *source,
+                              bool add_special, saker_prompt *prompt, saker_error *error) {
     sk_token_list tokens = {0};
     sk_encode_input input = {
         {source->text.data, source->text.size}, (const bool *)source->literal.data, add_special};
@@ -44,7 +43,7 @@ saker_status saker_encode(const saker_tokenizer *tokenizer, const char *text, si
     void *literal = flags & SAKER_ENCODE_PLAIN ? sk_buffer_extend(&source.literal, length) : NULL;
     if (literal)
         memset(literal, true, length);
-    return finish_prompt(tokenizer, &source, flags & SAKER_ENCODE_ADD_SPECIAL, prompt, error);
+    return sk_prompt_finish(tokenizer, &source, flags & SAKER_ENCODE_ADD_SPECIAL, prompt, error);
 }
 
 saker_status saker_encode_chat(const saker_tokenizer *tokenizer, const char *json, size_t length,
@@ -54,7 +53,7 @@ saker_status saker_encode_chat(const saker_tokenizer *tokenizer, const char *jso
     saker_status status =
         sk_chat_render(sk_text_chat(tokenizer), (sk_bytes){json, length}, &source, error);
     if (status == SAKER_OK)
-        return finish_prompt(tokenizer, &source, false, prompt, error);
+        return sk_prompt_finish(tokenizer, &source, false, prompt, error);
     sk_buffer_free(&source.text);
     sk_buffer_free(&source.literal);
     return status;

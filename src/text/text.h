@@ -18,4 +18,8 @@ const sk_tokenizer *sk_text_tokenizer(const saker_tokenizer *text);
 const sk_chat *sk_text_chat(const saker_tokenizer *text);
 sk_bytes sk_text_image(const saker_tokenizer *text);
 
+/* Encodes a text, and takes over both of its buffers. Without flags, no byte is literal. */
+saker_status sk_prompt_finish(const saker_tokenizer *tokenizer, sk_rendered *source,
+                              bool add_special, saker_prompt *prompt, saker_error *error);
+
 #endif

@@ -31,7 +31,7 @@ struct sk_calibrator {
     size_t cached_tokens; /* of the prompt of `read` */
 };
 
-/* Runs no step. Fails if the profile was fitted for another model or schema. */
+/* May run one short step. Fails if the profile was fitted for another model or schema. */
 typedef saker_status sk_calibrator_open_fn(const saker_profile *profile, saker_model *model,
                                            const saker_schema *schema, size_t max_context,
                                            sk_calibrator **calibrator, saker_error *error);

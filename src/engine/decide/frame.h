@@ -6,12 +6,21 @@
 #include "saker/decide.h"
 #include "saker/sequence.h"
 
+#include "text/template/template.h"
+
+/* Enough rows to pay for unpacking the weights, and few enough not to keep others waiting. */
+enum { SK_DECISION_ROWS = 256 };
+
 /* Control tokens in any of these stay text. */
 typedef struct sk_wording {
     const char *system;         /* NULL: none. Without that role, it leads the user's message */
     const char *before, *after; /* the user's message around the text */
     const char *reply;          /* how the model's reply starts; NULL: it has not started */
 } sk_wording;
+
+/* The prompt before it is cut into tokens. Free the buffers of `rendered` even if this fails. */
+saker_status sk_wording_render(const saker_tokenizer *tokenizer, const sk_wording *wording,
+                               saker_text text, sk_rendered *rendered, saker_error *error);
 
 typedef struct sk_frame sk_frame;
 
@@ -27,7 +36,7 @@ size_t sk_frame_cached_tokens(const sk_frame *frame);
 saker_status sk_frame_encode(const sk_frame *frame, saker_text text, size_t reserved,
                              size_t max_context, saker_prompt *prompt, saker_error *error);
 
-/* A new sequence that holds the cached start of `prompt`, and never its last token. `*reused` is
+/* A new sequence that holds what is cached of `prompt`, and never its last token. `*reused` is
  * how many of its tokens this call did not have to compute. */
 saker_status sk_frame_fork(sk_frame *frame, const saker_prompt *prompt,
                            const saker_step_options *options, saker_sequence **sequence,
