@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -111,6 +112,18 @@ bool cli_is_standard_input(const char *path) {
 
 const char *cli_input_name(const char *path) {
     return cli_is_standard_input(path) ? "standard input" : path;
+}
+
+static bool find_regular_file(const char *path, int stream, struct stat *info) {
+    int failed = cli_is_standard_input(path) ? fstat(stream, info) : stat(path, info);
+    return !failed && S_ISREG(info->st_mode);
+}
+
+bool cli_is_same_file(const char *input, const char *output) {
+    struct stat a, b;
+    return input && find_regular_file(input, STDIN_FILENO, &a) &&
+           find_regular_file(output ? output : "-", STDOUT_FILENO, &b) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 saker_status cli_read_text(const char *path, cli_text *text, saker_error *error) {

@@ -34,6 +34,10 @@ bool cli_is_standard_input(const char *path);
 /* What messages call `path`. */
 const char *cli_input_name(const char *path);
 
+/* Whether writing to `output`, or to standard output for NULL or "-", would change the regular file
+ * `input`, which may be NULL. */
+bool cli_is_same_file(const char *input, const char *output);
+
 /* Reads all of `path` as UTF-8. UTF-16 and UTF-32 are converted if a byte order mark says so.
  * The caller frees `text->data`, also after a failure. */
 saker_status cli_read_text(const char *path, cli_text *text, saker_error *error);

@@ -1,13 +1,12 @@
 #include "cli/table/reader.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/output.h"
+#include "cli/table/jsonl.h"
 #include "cli/table/labels.h"
 #include "cli/table/layout.h"
-#include "server/parse.h"
 
 #define DAMAGED "it holds bytes that are not text in the file's encoding"
 #define HAS_NUL "it holds a NUL character"
@@ -129,15 +128,10 @@ static saker_status parse_line(cli_table *table, size_t from, size_t end, saker_
     CLI_TRY(cli_make_utf8(line, &table->encoding, &damaged, error));
     if (damaged)
         SET_FAULT(table, DAMAGED);
-    else if (line->length && line->data[0] != '{')
-        SET_FAULT(table, "it is not a JSON object");
-    if (table->fault.status || line->length == 0)
+    if (damaged || line->length == 0)
         return SAKER_OK;
-    server_text copy = {0};
-    text_append(&copy, line->data, line->length);
-    table->object = copy.failed ? NULL : parse_json(&copy, "it", &table->fault);
-    text_free(&copy);
-    return table->object || table->fault.status == 400 ? SAKER_OK : cli_fail_memory(error);
+    return cli_parse_json_line((cli_cell){line->data, line->length}, &table->object, &table->fault,
+                               error);
 }
 
 static saker_status read_first_keys(cli_table *table, saker_error *error) {
@@ -166,32 +160,9 @@ static saker_status read_first_keys(cli_table *table, saker_error *error) {
     return SAKER_OK;
 }
 
-static bool find_member(json_object *object, const char *name, json_object **member) {
-    if (json_object_object_get_ex(object, name, member))
-        return true;
-    json_object_object_foreach(object, key, value) {
-        if (cli_same_name(cli_cell_of(key), name)) {
-            *member = value;
-            return true;
-        }
-    }
-    return false;
-}
-
-saker_status cli_json_cell(json_object *value, cli_cell *cell, saker_error *error) {
-    int style = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE;
-    if (!value)
-        *cell = cli_cell_of("");
-    else if (json_object_is_type(value, json_type_string))
-        *cell = cli_cell_of(json_object_get_string(value));
-    else
-        cell->text = json_object_to_json_string_length(value, style, &cell->length);
-    return cell->text ? SAKER_OK : cli_fail_memory(error);
-}
-
 static saker_status read_member(cli_table *table, size_t name, saker_error *error) {
     json_object *value = NULL;
-    bool present = find_member(table->object, table->names[name], &value);
+    bool present = cli_find_member(table->object, table->names[name], &value);
     bool is_string = json_object_is_type(value, json_type_string);
     table->found[name].seen |= present;
     CLI_TRY(cli_json_cell(value, &table->named[name], error));

@@ -53,7 +53,4 @@ bool cli_table_would_wait(const cli_table *table);
 /* How much of the file has been read, from 0 to 1. Negative if its size is not known. */
 double cli_table_fraction(const cli_table *table);
 
-/* A JSON value as a cell, which it lends: a string up to its first NUL, nothing for null. */
-saker_status cli_json_cell(json_object *value, cli_cell *cell, saker_error *error);
-
 #endif

@@ -10,7 +10,7 @@
 
 #define MAX_WINDOW ((size_t)CLI_MAX_ROW_MIB << 20)
 
-enum { SIGNATURE_SIZE = 4 };
+enum { SIGNATURE_SIZE = 4, WAIT_MILLISECONDS = 200 };
 
 static const struct {
     char signature[SIGNATURE_SIZE + 1];
@@ -22,15 +22,24 @@ static const struct {
     {"PAR1", "a Parquet file; convert it to CSV or JSON Lines"},
 };
 
+static bool is_readable(const cli_source *source, int milliseconds) {
+    int ready = poll(&(struct pollfd){.fd = source->file, .events = POLLIN}, 1, milliseconds);
+    return ready > 0 || (ready < 0 && errno != EINTR);
+}
+
+/* Waits in slices, since a signal just before a read would not end it. Ctrl-C also ends the
+ * program that writes to a pipe, which must not pass for the end of the table. */
 static saker_status read_more(cli_source *source, saker_error *error) {
     ssize_t size;
     do {
-        CLI_TRY(cli_check_interrupt(error));
+        while (!is_readable(source, WAIT_MILLISECONDS))
+            CLI_TRY(cli_check_interrupt(error));
         size = read(source->file, source->raw + source->raw_length,
                     sizeof source->raw - source->raw_length);
     } while (size < 0 && errno == EINTR);
     if (size < 0)
         return cli_fail_errno(error, source->name);
+    CLI_TRY(cli_check_interrupt(error));
     source->raw_length += (size_t)size;
     source->bytes_read += (size_t)size;
     source->ended = size == 0;
@@ -192,7 +201,7 @@ bool cli_source_would_wait(const cli_source *source) {
     size_t blank = strspn(text, " \t\n,;");
     if (source->ended || memchr(text + blank, '\n', cli_source_length(source) - blank))
         return false;
-    return poll(&(struct pollfd){.fd = source->file, .events = POLLIN}, 1, 0) == 0;
+    return !is_readable(source, 0);
 }
 
 double cli_source_fraction(const cli_source *source) {
