@@ -8,7 +8,7 @@
 
 #define SAKER_NO_LABEL (-1)
 #define SAKER_MIN_EXAMPLES 10
-#define SAKER_MAX_EXAMPLES 1000000
+#define SAKER_MAX_EXAMPLES 20000
 
 typedef enum saker_fit_method {
     SAKER_FIT_BEST = 0,    /* whichever of the two does better in cross-validation */

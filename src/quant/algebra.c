@@ -156,3 +156,52 @@ saker_status sk_cholesky(const sk_compute *compute, sk_square matrix, saker_erro
     free(job.factors);
     return SAKER_OK;
 }
+
+/* One band of rows at a time, from the last, so that the rows below it are already inverted. */
+typedef struct inversion_job {
+    const sk_kernels *kernels;
+    sk_square matrix;
+    size_t first;   /* the band's first row */
+    float *negated; /* [BAND][stride]: minus the band's rows of V */
+} inversion_job;
+
+static void invert_columns(void *context, size_t task, int thread) {
+    (void)thread;
+    const inversion_job *job = context;
+    size_t stride = job->matrix.stride, column = job->first + task * BAND;
+    float *block = job->matrix.values + job->first * stride + column;
+    for (size_t r = 0; r < BAND; r++)
+        for (size_t i = 0; i < BAND; i++)
+            block[r * stride + i] = task == 0 && i == r ? 1 : 0;
+    sk_add_product(job->kernels, (sk_gemm){.m = BAND,
+                                           .n = BAND,
+                                           .k = column - job->first,
+                                           .a = job->negated + job->first + BAND,
+                                           .a_stride = stride,
+                                           .b = task ? block + BAND * stride : block,
+                                           .b_stride = stride,
+                                           .c = block,
+                                           .c_stride = stride});
+    for (size_t r = BAND; r-- > 0;) {
+        const float *diagonal = job->negated + r * stride + job->first + r;
+        float *row = block + r * stride;
+        for (size_t below = 1; r + below < BAND; below++)
+            job->kernels->blend(row, 1, row + below * stride, diagonal[below], BAND);
+        job->kernels->blend(row, -1 / *diagonal, row, 0, BAND);
+    }
+}
+
+saker_status sk_invert_triangle(const sk_compute *compute, sk_square matrix, saker_error *error) {
+    inversion_job job = {compute->kernels, matrix, matrix.size,
+                         calloc(BAND * matrix.stride, sizeof(float))};
+    if (!job.negated)
+        return sk_fail_memory(error);
+    while (job.first) {
+        job.first -= BAND;
+        for (size_t i = 0; i < BAND * matrix.stride; i++)
+            job.negated[i] = -matrix.values[job.first * matrix.stride + i];
+        sk_pool_run(compute->pool, (matrix.size - job.first) / BAND, invert_columns, &job);
+    }
+    free(job.negated);
+    return SAKER_OK;
+}

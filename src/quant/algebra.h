@@ -31,4 +31,7 @@ void sk_add_outer_products(const sk_compute *compute, sk_square sum, const float
 /* Replaces the upper triangle of a positive definite matrix by V, where VT V is that matrix. */
 saker_status sk_cholesky(const sk_compute *compute, sk_square matrix, saker_error *error);
 
+/* Replaces the V that sk_cholesky left by its inverse, which is upper triangular too. */
+saker_status sk_invert_triangle(const sk_compute *compute, sk_square matrix, saker_error *error);
+
 #endif
