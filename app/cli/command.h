@@ -6,7 +6,7 @@
 
 #define CLI_DEFAULT_MODEL "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-enum { CLI_DEFAULT_BITS = 4, CLI_MAX_TABLES = 2, CLI_MAX_FLAGS = 64 };
+enum { CLI_DEFAULT_BITS = 4, CLI_MAX_TABLES = 3, CLI_MAX_FLAGS = 64 };
 
 /* The shared flags, in groups. Every command accepts them all, so that a script can pass one set
  * to each, and says so if one has no effect on it. */

@@ -87,7 +87,8 @@ static void note_shape(const cli_model *model) {
              info->threads, info->threads == 1 ? "" : "s");
 }
 
-saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error) {
+saker_status cli_load_speculating_model(const cli_call *call, const cli_speculation *speculation,
+                                        cli_model *model, saker_error *error) {
     *model = (cli_model){.name = cli_model_name(call), .info.size = sizeof model->info};
     bool default_bits = !call->bits && (call->quantize || !cli_named_model(call));
     saker_model_options options = {.size = sizeof options,
@@ -100,15 +101,29 @@ saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error 
                                    .template_file = call->template_file,
                                    .on_progress = on_load,
                                    .on_notice = on_notice,
-                                   .cancel = cli_interrupted};
-    char *path;
+                                   .cancel = cli_interrupted,
+                                   .mtp = speculation->mtp};
+    char *path, *draft_path = NULL;
     CLI_TRY(cli_locate_model(model->name, HUB_WEIGHTS, false, &path, error));
-    saker_status status = saker_model_load(path, &options, &model->handle, error);
+    saker_status status = SAKER_OK;
+    if (speculation->draft_model)
+        status = cli_locate_model(speculation->draft_model, HUB_WEIGHTS, false, &draft_path, error);
+    options.draft_model = draft_path;
+    if (status == SAKER_OK)
+        status = saker_model_load(path, &options, &model->handle, error);
+    free(draft_path);
     free(path);
     CLI_TRY(status);
     saker_model_describe(model->handle, &model->info);
     note_shape(model);
+    if (model->info.drafter_weight_bytes)
+        cli_note("drafter: %s, %s", speculation->mtp ? "the MTP head" : speculation->draft_model,
+                 cli_format_size(model->info.drafter_weight_bytes).text);
     return SAKER_OK;
+}
+
+saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error) {
+    return cli_load_speculating_model(call, &(cli_speculation){0}, model, error);
 }
 
 int32_t cli_default_window(const cli_model *model) {

@@ -3,6 +3,7 @@
 #define CLI_MODEL_H
 
 #include "cli/command.h"
+#include "cli/speculation.h"
 #include "hub/hub.h"
 
 enum { CLI_DEFAULT_WINDOW = 4096 };
@@ -29,6 +30,10 @@ typedef struct cli_model {
 
 /* Loads the model that the shared flags describe, and notes its shape on standard error. */
 saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error);
+
+/* The same, with the drafter that `speculation` asks for. */
+saker_status cli_load_speculating_model(const cli_call *call, const cli_speculation *speculation,
+                                        cli_model *model, saker_error *error);
 
 /* CLI_DEFAULT_WINDOW, or the length that the model was trained on if that is less. */
 int32_t cli_default_window(const cli_model *model);

@@ -87,6 +87,7 @@ saker_status cli_session_check(const cli_call *call, saker_error *error) {
     CLI_TRY(check_text(settings->system, "--system", error));
     CLI_TRY(check_texts(settings->stop, "--stop", error));
     CLI_TRY(check_rules(settings, error));
+    CLI_TRY(cli_speculation_check(call, &settings->speculation, error));
     return cli_check_window(settings->max_context, settings->sink_tokens, error);
 }
 
@@ -106,7 +107,7 @@ saker_status cli_session_open(cli_session *session, const cli_call *call, saker_
     const cli_session_settings *settings = call->settings;
     *session = (cli_session){.call = call, .settings = settings, .window = settings->max_context};
     CLI_TRY(cli_rules_read(&session->rules, &settings->rules, error));
-    CLI_TRY(cli_load_model(call, &session->model, error));
+    CLI_TRY(cli_load_speculating_model(call, &settings->speculation, &session->model, error));
     CLI_TRY(saker_model_tokenizer(session->model.handle, &session->tokenizer, error));
     CLI_TRY(check_template(session, error));
 
@@ -163,7 +164,7 @@ static void drop_turn(cli_session *session, size_t length) {
     json_object *messages = json_object_object_get(session->chat.json, "messages");
     if (session->settings->raw)
         session->raw.length -= length;
-    else
+    else if (messages && !session->chat.failed)
         json_object_array_del_idx(messages, json_object_array_length(messages) - 1, 1);
 }
 
@@ -231,7 +232,9 @@ static saker_status generate(cli_session *session, const saker_prompt *prompt,
                                       .rewind_tokens = rewound_reply + FRAMING_TOKENS,
                                       .on_token = session->call->json ? NULL : on_token,
                                       .cancel = cli_interrupted,
-                                      .user = &output};
+                                      .user = &output,
+                                      .ngram = cli_ngram_length(&settings->speculation),
+                                      .draft_tokens = settings->speculation.draft_tokens};
     CLI_TRY(cli_rules_apply(&session->rules, session->tokenizer, prompt,
                             settings->raw ? NULL : &session->chat, &options, error));
     saker_status status =
@@ -257,8 +260,8 @@ static saker_status print_json(const saker_generation *reply, saker_error *error
     cli_add_number(&result, "prefill_seconds", reply->prefill_seconds);
     cli_add_number(&result, "decode_seconds", reply->decode_seconds);
     cli_add_count(&result, "steps", reply->steps);
-    cli_add_count(&result, "drafted", 0);
-    cli_add_count(&result, "accepted", 0);
+    cli_add_count(&result, "drafted", reply->drafted);
+    cli_add_count(&result, "accepted", reply->accepted);
     return cli_print_object(&result, true, error);
 }
 
@@ -276,6 +279,9 @@ static void note_figures(const saker_generation *reply) {
              (double)computed / reply->prefill_seconds);
     cli_note("reply: %zu tokens%s%s", reply->count, decode_rate,
              reply->finish == SAKER_FINISH_LENGTH ? ", cut off by --max-tokens" : "");
+    if (reply->drafted)
+        cli_note("drafts: %zu of %zu tokens accepted, %.2f tokens a step", reply->accepted,
+                 reply->drafted, (double)(reply->count - 1) / (double)reply->steps);
 }
 
 static saker_status print_reply(cli_session *session, const saker_prompt *prompt,
@@ -294,12 +300,13 @@ static saker_status print_reply(cli_session *session, const saker_prompt *prompt
 saker_status cli_session_answer(cli_session *session, const char *text, saker_error *error) {
     CLI_TRY(add_turn(session, "user", text, strlen(text), error));
     saker_prompt prompt = {0};
-    CLI_TRY(encode(session, &prompt, error));
     saker_generation reply = {.size = sizeof reply};
-    saker_status status = print_reply(session, &prompt, &reply, error);
-    if (status == SAKER_OK && reply.finish == SAKER_FINISH_CANCELLED && reply.length == 0)
+    saker_status status = encode(session, &prompt, error);
+    if (status == SAKER_OK)
+        status = print_reply(session, &prompt, &reply, error);
+    if (status != SAKER_OK || (reply.finish == SAKER_FINISH_CANCELLED && reply.length == 0))
         drop_turn(session, strlen(text));
-    else if (status == SAKER_OK)
+    else
         status = add_turn(session, "assistant", reply.text, reply.length, error);
     saker_generation_clear(&reply);
     saker_prompt_clear(&prompt);

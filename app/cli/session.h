@@ -8,6 +8,7 @@
 #include "cli/rules.h"
 
 typedef struct cli_session_settings {
+    cli_speculation speculation; /* first, where its flags expect it */
     const char *prompt, *system, *think;
     bool raw, ignore_eos;
     int32_t max_tokens, top_k, tokens_per_flush, max_context, sink_tokens;
@@ -44,7 +45,7 @@ void cli_session_close(cli_session *session);
 void cli_session_clear(cli_session *session);
 
 /* Prints the reply to `text` and its figures, and adds both to the conversation. Ctrl-C cuts the
- * reply short, which is no failure; if it has no text yet, the turn is forgotten. */
+ * reply short, which is no failure; a turn that fails, or has no text by then, is forgotten. */
 saker_status cli_session_answer(cli_session *session, const char *text, saker_error *error);
 
 #endif

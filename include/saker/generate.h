@@ -13,6 +13,8 @@
 #define SAKER_MAX_PHRASE_BYTES 1024      /* of one banned phrase */
 #define SAKER_MAX_NO_REPEAT 256          /* tokens of an n-gram */
 #define SAKER_MAX_TOP_LOGPROBS 100
+#define SAKER_MAX_DRAFT_TOKENS 64
+#define SAKER_MAX_NGRAM 64
 
 typedef struct saker_logit_bias {
     saker_token token;
@@ -110,6 +112,17 @@ typedef struct saker_generate_options {
     /* Called for each scored token, in order: for the prompt's as they are computed, and for each
      * of the reply's just before on_token. `logprob` is valid during the call. */
     void (*on_logprob)(void *user, const saker_logprob *logprob, bool in_prompt);
+
+    /* Speculation: a step also checks tokens that a drafter guessed, and keeps those that are then
+     * chosen. It changes neither the reply nor the calls above. The drafters are asked in this
+     * order: `on_draft`, n-gram lookup, and the one that the model was loaded with. */
+    int32_t ngram;        /* guess by looking this many last tokens up in the text so far; 0: off */
+    int32_t draft_tokens; /* most guesses that a step checks; 0: 8 */
+    bool fixed_draft;     /* check all guesses, and not just those that are measured to pay */
+    /* Writes up to `most` guesses of what follows the prompt and the reply so far, and returns how
+     * many. */
+    size_t (*on_draft)(void *user, const saker_token *tokens, size_t count, saker_token *draft,
+                       size_t most);
 } saker_generate_options;
 
 typedef enum saker_finish {
@@ -136,6 +149,9 @@ typedef struct saker_generation {
     size_t stop_index;              /* into `stop`, with SAKER_FINISH_STOP */
     saker_logprob *logprobs;        /* [count] if they were asked for, else NULL */
     saker_logprob *prompt_logprobs; /* [prompt_tokens] if asked for and all computed, else NULL */
+
+    size_t drafted;  /* guesses that steps checked */
+    size_t accepted; /* those of them that were then chosen */
 } saker_generation;
 
 /* Continues `prompt`, the whole list of tokens, of which `sequence` may hold any part already: it

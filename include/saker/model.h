@@ -24,6 +24,12 @@ typedef struct saker_model_options {
     void (*on_notice)(void *user, const char *message);
     saker_cancel_fn *cancel;
     void *user;
+
+    /* At most one drafter, which then guesses tokens for every reply: see saker_generate_options.
+     * A draft model is smaller, has the same vocabulary, and is loaded with the options above but
+     * for the two files. */
+    const char *draft_model; /* its path */
+    bool mtp;                /* the model's own head for multi-token prediction */
 } saker_model_options;
 
 /* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need
@@ -57,7 +63,9 @@ typedef struct saker_model_info {
     double bits_per_weight;
     bool quantized;
     uint64_t state_bytes_per_token;
-    uint64_t state_bytes; /* held by all sequences now */
+    uint64_t state_bytes;          /* held by all sequences now; both count a drafter's state too */
+    uint64_t drafter_weight_bytes; /* besides `weight_bytes` */
+    bool has_mtp;                  /* whether or not it was asked for */
 } saker_model_info;
 
 /* Fills `info`, whose size the caller has set. */

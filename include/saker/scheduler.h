@@ -98,6 +98,8 @@ typedef struct saker_scheduler_info {
     uint64_t written_bytes;    /* to the state folder */
     uint64_t evicted_tokens;   /* dropped from memory to make room */
     uint64_t preemptions;      /* times that a reply gave up its memory, to go on later */
+    uint64_t drafted_tokens;   /* as in saker_generation, of the requests that have ended */
+    uint64_t accepted_tokens;
 } saker_scheduler_info;
 
 /* Fills `info`, whose size the caller has set. It never waits for a step. */

@@ -16,6 +16,7 @@ typedef struct saker_sequence saker_sequence;
 
 #define SAKER_MAX_STEP_ROWS 16384
 #define SAKER_MAX_SEQUENCE_LENGTH (1 << 30)
+#define SAKER_AFTER_FINAL_NORM (-1)
 
 typedef struct saker_sequence_options {
     size_t size;
@@ -89,7 +90,7 @@ typedef struct saker_row {
     size_t candidate_count;
     float *candidate_logits; /* [candidate_count] */
 
-    int32_t hidden_layer; /* counted from 0 */
+    int32_t hidden_layer; /* counted from 0, or SAKER_AFTER_FINAL_NORM */
     float *hidden;        /* [width], the state after that layer */
 
     saker_status status; /* set by the step; the same for all rows of one sequence */

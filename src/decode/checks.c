@@ -54,6 +54,8 @@ static saker_status check_numbers(const saker_generate_options *options, saker_e
         {"frequency_penalty", options->frequency_penalty, -MAX_FACTOR, MAX_FACTOR},
         {"no_repeat", options->no_repeat, 0, SAKER_MAX_NO_REPEAT},
         {"top_logprobs", options->top_logprobs, 0, SAKER_MAX_TOP_LOGPROBS},
+        {"ngram", options->ngram, 0, SAKER_MAX_NGRAM},
+        {"draft_tokens", options->draft_tokens, 0, SAKER_MAX_DRAFT_TOKENS},
     };
     for (size_t i = 0; i < SK_COUNT(numbers); i++)
         if (!(numbers[i].value >= numbers[i].least && numbers[i].value <= numbers[i].most))

@@ -54,8 +54,7 @@ void sk_sampler_free(sk_sampler *sampler) {
     free(sampler);
 }
 
-/* -1 if no logit is above -INFINITY. */
-static saker_token likeliest(const float *logits, int32_t vocabulary) {
+saker_token sk_likeliest(const float *logits, int32_t vocabulary) {
     saker_token best = -1;
     float highest = -INFINITY;
     for (saker_token token = 0; token < vocabulary; token++)
@@ -162,7 +161,7 @@ static saker_token draw(const sk_sampler *sampler, uint64_t draw_number) {
 }
 
 saker_token sk_sampler_choose(sk_sampler *sampler, const float *logits, uint64_t draw_number) {
-    saker_token best = likeliest(logits, sampler->vocabulary);
+    saker_token best = sk_likeliest(logits, sampler->vocabulary);
     if (best < 0 || sampler->temperature == 0 || isinf(logits[best]))
         return best;
 

@@ -5,11 +5,13 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "decode/generation.h"
+#include "engine/draft/speculator.h"
 #include "engine/model.h"
 #include "state/prefix_tree.h"
 
 enum {
     DEFAULT_REWIND_TOKENS = 256,
+    DEFAULT_DRAFT_TOKENS = 8,
     MAX_LOGIT_ROWS = 64, /* of one step: each takes a vocabulary of floats */
 };
 
@@ -24,7 +26,10 @@ struct sk_generator {
 
     size_t planned_start, planned_end; /* indexes into the tokens */
     float *logits;                     /* [planned rows that ask for them][vocabulary] */
-    size_t logit_capacity;
+    size_t logit_rows, logit_capacity;
+
+    sk_speculator speculator;
+    saker_token_span draft; /* rows after the planned end, whose logits follow those of the rest */
 
     size_t sent_prompt_scores, sent_tokens, sent_bytes;
 
@@ -43,6 +48,8 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
     SK_TRY(sk_options_read(&made.options, sizeof made.options, options, error));
     if (made.options.rewind_tokens == 0)
         made.options.rewind_tokens = DEFAULT_REWIND_TOKENS;
+    if (made.options.draft_tokens == 0)
+        made.options.draft_tokens = DEFAULT_DRAFT_TOKENS;
     const saker_tokenizer *tokenizer = NULL;
     if (!made.options.ids_only)
         SK_TRY(saker_model_tokenizer(model, &tokenizer, error));
@@ -54,13 +61,20 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
         return sk_fail_memory(error);
     }
     **generator = made;
-    return SAKER_OK;
+    saker_status status =
+        sk_speculator_init(&(*generator)->speculator, model, &made.options, error);
+    if (status != SAKER_OK) {
+        sk_generator_free(*generator);
+        *generator = NULL;
+    }
+    return status;
 }
 
 void sk_generator_free(sk_generator *generator) {
     if (!generator)
         return;
     sk_decoder_free(generator->decoder);
+    sk_speculator_free(&generator->speculator);
     free(generator->logits);
     free(generator);
 }
@@ -128,12 +142,33 @@ static size_t find_end(const sk_generator *generator, size_t start, size_t budge
     return start + SK_MIN(end - start, budget);
 }
 
+static float *logits_of(const sk_generator *generator, size_t logit_row) {
+    return generator->logits + logit_row * generator->vocabulary;
+}
+
+/* Guesses follow the reply's last token, and leave room for one more before its limit. */
+size_t sk_generator_draft_room(const sk_generator *generator, size_t budget) {
+    const sk_transcript *transcript = transcript_of(generator);
+    if (!generator->speculator.count || generator->phase != SK_PHASE_DECODE || transcript->finish ||
+        generator->planned_end < transcript->tokens.count)
+        return 0;
+    size_t planned = generator->planned_end - generator->planned_start;
+    size_t room = SK_MIN(budget - planned, MAX_LOGIT_ROWS - generator->logit_rows);
+    if (transcript->max_tokens)
+        room = SK_MIN(room, transcript->max_tokens - sk_transcript_reply(transcript).count - 1);
+    return SK_MIN(room, (size_t)generator->options.draft_tokens);
+}
+
 saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t budget,
                                size_t *count, saker_error *error) {
     *count = 0;
     rewind_sequence(generator);
-    size_t start = saker_sequence_length(generator->sequence), logit_rows;
-    size_t end = find_end(generator, start, budget, &logit_rows);
+    size_t start = saker_sequence_length(generator->sequence);
+    size_t end = find_end(generator, start, budget, &generator->logit_rows);
+    generator->planned_start = start;
+    generator->planned_end = end;
+    generator->draft.count = 0;
+    size_t logit_rows = generator->logit_rows + sk_generator_draft_room(generator, budget);
     if (!SK_RESERVE(generator->logits, generator->logit_capacity,
                     logit_rows * generator->vocabulary))
         return sk_fail_memory(error);
@@ -143,13 +178,34 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
         saker_row *row = &rows[(*count)++];
         *row = (saker_row){.sequence = generator->sequence, .token = tokens[index]};
         if (sk_decoder_awaited(generator->decoder, index) == index)
-            row->logits = generator->logits + used++ * generator->vocabulary;
+            row->logits = logits_of(generator, used++);
     }
-    generator->planned_start = start;
-    generator->planned_end = end;
     if (generator->phase == SK_PHASE_PREFILL)
         generator->figures.reused_tokens = start - SK_MIN(start, generator->computed);
-    return SAKER_OK;
+    return sk_speculator_prepare(&generator->speculator, rows, *count, start, error);
+}
+
+static saker_token_span known_tokens(const sk_generator *generator) {
+    const sk_token_list *tokens = &transcript_of(generator)->tokens;
+    return (saker_token_span){tokens->items, tokens->count};
+}
+
+saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t budget,
+                                size_t sharers, size_t *count, saker_error *error) {
+    size_t room = sk_generator_draft_room(generator, budget);
+    if (room == 0)
+        return SAKER_OK;
+    sk_draft blank = {.sequence = generator->sequence,
+                      .known = known_tokens(generator),
+                      .lasting = lasting_count(generator) + 1,
+                      .most = room};
+    SK_TRY(sk_speculator_draft(&generator->speculator, &blank, sharers, &generator->draft, error));
+    for (size_t i = 0; i < generator->draft.count; i++)
+        rows[(*count)++] = (saker_row){.sequence = generator->sequence,
+                                       .token = generator->draft.tokens[i],
+                                       .logits = logits_of(generator, generator->logit_rows + i)};
+    return sk_speculator_prepare(&generator->speculator, rows, *count, generator->planned_start,
+                                 error);
 }
 
 static void enter_phase(sk_generator *generator, sk_phase phase) {
@@ -200,10 +256,31 @@ static void finish(sk_generator *generator) {
 }
 
 static void raise_floor(const sk_generator *generator) {
-    size_t length = generator->planned_end, kept = (size_t)generator->options.rewind_tokens;
+    size_t length = saker_sequence_length(generator->sequence);
+    size_t kept = (size_t)generator->options.rewind_tokens;
     if (length > kept)
         saker_sequence_set_floor(generator->sequence,
                                  SK_MIN(length - kept, lasting_count(generator)));
+}
+
+/* A guess is accepted if the reply, chosen as ever, has that token in its place. Its row is then
+ * the one that the next step would have run, and is used just as that would be. */
+static saker_status check_draft(sk_generator *generator, bool *cancelled, saker_error *error) {
+    generator->figures.drafted += generator->draft.count;
+    for (size_t i = 0; i < generator->draft.count && !*cancelled; i++) {
+        saker_token_span known = known_tokens(generator);
+        size_t index = generator->planned_end + i;
+        if (index >= known.count || known.tokens[index] != generator->draft.tokens[i])
+            break;
+        generator->figures.accepted++;
+        if (sk_decoder_awaited(generator->decoder, 0) != index)
+            continue;
+        SK_TRY(sk_decoder_feed(generator->decoder, logits_of(generator, generator->logit_rows + i),
+                               error));
+        *cancelled = stream(generator);
+    }
+    rewind_sequence(generator);
+    return SAKER_OK;
 }
 
 saker_status sk_generator_advance(sk_generator *generator, saker_error *error) {
@@ -216,13 +293,18 @@ saker_status sk_generator_advance(sk_generator *generator, saker_error *error) {
 
     for (size_t index = generator->planned_start, used = 0; index < generator->planned_end; index++)
         if (sk_decoder_awaited(generator->decoder, 0) == index)
-            SK_TRY(sk_decoder_feed(generator->decoder,
-                                   generator->logits + used++ * generator->vocabulary, error));
+            SK_TRY(sk_decoder_feed(generator->decoder, logits_of(generator, used++), error));
+    bool cancelled = stream(generator);
+    if (generator->draft.count)
+        SK_TRY(check_draft(generator, &cancelled, error));
+    bool ended = generator->phase == SK_PHASE_DECODE &&
+                 sk_decoder_awaited(generator->decoder, 0) == SK_AWAITS_NOTHING;
+    SK_TRY(sk_speculator_follow(&generator->speculator, generator->sequence,
+                                known_tokens(generator), ended || cancelled, error));
     raise_floor(generator);
-    if (stream(generator))
+    if (cancelled)
         return sk_generator_cancel(generator, error);
-    if (generator->phase == SK_PHASE_DECODE &&
-        sk_decoder_awaited(generator->decoder, 0) == SK_AWAITS_NOTHING)
+    if (ended)
         finish(generator);
     return SAKER_OK;
 }

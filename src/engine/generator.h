@@ -2,12 +2,13 @@
  * scheduler many:
  *
  *     create, attach
- *     until it is finished: plan, saker_step, advance
+ *     until it is finished: plan, maybe draft, saker_step, advance
  *     take the result, free
  *
- * The reply does not depend on the row budgets, nor on what the sequence held. One thread at a time
- * may use a generator. Callbacks run inside `advance` and `cancel`; polling the options' `cancel`
- * is left to the driver. After a call has failed, a generator can only be freed. */
+ * The reply does not depend on the row budgets, on the drafts, nor on what the sequence held. One
+ * thread at a time may use a generator. Callbacks run inside `draft`, `advance` and `cancel`;
+ * polling the options' `cancel` is left to the driver. After a call has failed, a generator can
+ * only be freed. */
 #ifndef SK_ENGINE_GENERATOR_H
 #define SK_ENGINE_GENERATOR_H
 
@@ -49,8 +50,16 @@ sk_phase sk_generator_phase(const sk_generator *generator);
 saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t budget,
                                size_t *count, saker_error *error);
 
-/* Says that all planned rows ran. It scores, samples, streams and maybe finishes. It need not keep
- * every row: the next plan rewinds those that it dropped. */
+/* The most rows that `draft` may add to the plan just made with this budget. */
+size_t sk_generator_draft_room(const sk_generator *generator, size_t budget);
+
+/* Adds guesses to the `*count` rows of the plan just made, for a step that `sharers` replies have
+ * rows in. This may step the model's drafter, whose sequence grows no longer than the plan's. */
+saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t budget,
+                                size_t sharers, size_t *count, saker_error *error);
+
+/* Says that all planned rows ran. It scores, samples, streams and maybe finishes. Wrong guesses
+ * leave the sequence at once; rows that a ban took back may stay until the next plan. */
 saker_status sk_generator_advance(sk_generator *generator, saker_error *error);
 
 /* Finishes the reply as cancelled, unless it is finished already. Needs no sequence. */

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "engine/convert.h"
+#include "engine/draft/attach.h"
 #include "format/cache.h"
 #include "format/packed_layout.h"
 #include "quant/recipe.h"
@@ -25,6 +26,8 @@ static saker_status check_options(const saker_model_options *options, saker_erro
                        options->kv_bits);
     if (options->kv_bits == 8 && options->exact)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "an exact run cannot have an 8-bit cache");
+    if (options->mtp && options->draft_model)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "mtp cannot go with a draft_model");
     if (options->threads < 0 || options->threads > SK_MAX_THREADS)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        SK_MAX_THREADS, options->threads);
@@ -87,15 +90,11 @@ static saker_status pack_if_needed(loader *load, saker_error *error) {
     return SAKER_OK;
 }
 
-static saker_status load_model(loader *load, const char *path, saker_model **loaded,
-                               saker_error *error) {
+static saker_status open_and_bind(loader *load, const char *path, saker_model **loaded,
+                                  saker_error *error) {
     const saker_model_options *options = load->conversion.options;
-    sk_compute *compute = &load->conversion.compute;
-    SK_TRY(check_options(options, error));
-    SK_TRY(sk_select_kernels(sk_isas, options->isa, &compute->kernels, error));
+    const sk_compute *compute = &load->conversion.compute;
     SK_TRY(sk_checkpoint_open(path, SK_WITH_TENSORS, &load->checkpoint, error));
-    int threads = options->threads ? options->threads : SK_MIN(sk_cpu_count(), SK_MAX_THREADS);
-    SK_TRY(sk_pool_create(threads, &compute->pool, error));
 
     /* The tokenizer shapes the calibration, so it is part of what is packed. The template is left
      * out, so that trying another does not quantize the model again. */
@@ -110,11 +109,33 @@ static saker_status load_model(loader *load, const char *path, saker_model **loa
     SK_TRY(sk_model_bind(load->checkpoint, &cpu, loaded, error));
     saker_model *model = *loaded;
     model->checkpoint = load->checkpoint;
-    model->pool = compute->pool;
     model->exact = options->exact;
     if (sk_text_open(model->checkpoint, &model->tokenizer, &model->tokenizer_error) != SAKER_OK)
         model->tokenizer = NULL;
     return SAKER_OK;
+}
+
+/* The model borrows the pool. */
+static saker_status load_model(const char *path, const saker_model_options *options,
+                               sk_compute compute, saker_model **loaded, saker_error *error) {
+    loader load = {.conversion = {.options = options, .compute = compute}};
+    saker_status status = open_and_bind(&load, path, loaded, error);
+    if (status != SAKER_OK)
+        sk_checkpoint_close(load.checkpoint);
+    return status;
+}
+
+static saker_status load_drafter(saker_model *model, saker_model_options options,
+                                 sk_compute compute, saker_error *error) {
+    if (options.mtp)
+        return sk_attach_mtp(model, error);
+    if (!options.draft_model)
+        return SAKER_OK;
+    options.tokenizer_file = options.template_file = NULL;
+    saker_model *smaller;
+    SK_TRY(load_model(options.draft_model, &options, compute, &smaller, error));
+    return sk_error_context(sk_attach_draft_model(model, smaller, error), error, "%s",
+                            options.draft_model);
 }
 
 saker_status saker_model_load(const char *path, const saker_model_options *given,
@@ -124,11 +145,22 @@ saker_status saker_model_load(const char *path, const saker_model_options *given
     SK_TRY(sk_options_read(&options, sizeof options, given, error));
     if (!path)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "the model's path is NULL");
-    loader load = {.conversion.options = &options};
-    saker_status status = load_model(&load, path, model, error);
+    SK_TRY(check_options(&options, error));
+    sk_compute compute = {0};
+    SK_TRY(sk_select_kernels(sk_isas, options.isa, &compute.kernels, error));
+    int threads = options.threads ? options.threads : SK_MIN(sk_cpu_count(), SK_MAX_THREADS);
+    SK_TRY(sk_pool_create(threads, &compute.pool, error));
+
+    saker_model *loaded = NULL;
+    saker_status status = load_model(path, &options, compute, &loaded, error);
+    if (status == SAKER_OK)
+        status = load_drafter(loaded, options, compute, error);
     if (status != SAKER_OK) {
-        sk_pool_free(load.conversion.compute.pool);
-        sk_checkpoint_close(load.checkpoint);
+        saker_model_free(loaded);
+        sk_pool_free(compute.pool);
+        return status;
     }
-    return status;
+    loaded->pool = compute.pool;
+    *model = loaded;
+    return SAKER_OK;
 }

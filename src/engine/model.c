@@ -3,13 +3,23 @@
 
 #include <stdlib.h>
 
+#include "model/mtp.h"
+
+saker_model *sk_model_allocate(void) {
+    saker_model *model = calloc(1, sizeof *model);
+    if (model) {
+        model->costs = sk_step_costs_initial();
+        sk_turns_init(&model->turns);
+        pthread_mutex_init(&model->mutex, NULL);
+    }
+    return model;
+}
+
 saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
                            saker_model **bound, saker_error *error) {
-    saker_model *model = calloc(1, sizeof *model);
+    saker_model *model = sk_model_allocate();
     if (!model)
         return sk_fail_memory(error);
-    sk_turns_init(&model->turns);
-    pthread_mutex_init(&model->mutex, NULL);
     saker_status status = sk_cpu_create(cpu, &model->backend, error);
     if (status == SAKER_OK)
         status = sk_network_bind(&model->network, checkpoint, model->backend, error);
@@ -23,10 +33,12 @@ saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options
 void saker_model_free(saker_model *model) {
     if (!model)
         return;
+    saker_model_free(model->drafter);
     saker_tokenizer_free(model->tokenizer);
-    sk_network_free(&model->network);
-    if (model->backend)
+    if (model->backend && !model->is_mtp) {
+        sk_network_free(&model->network);
         model->backend->ops->destroy(model->backend);
+    }
     sk_pool_free(model->pool);
     sk_checkpoint_close(model->checkpoint);
     pthread_mutex_destroy(&model->mutex);
@@ -45,10 +57,24 @@ saker_status saker_model_tokenizer(const saker_model *model, const saker_tokeniz
 }
 
 size_t sk_model_state_bytes(const saker_model *model) {
-    size_t bytes = 0;
+    size_t bytes = model->drafter ? sk_model_state_bytes(model->drafter) : 0;
     for (size_t i = 0; i < model->network.store_count; i++)
         bytes += model->network.stores[i]->bytes;
     return bytes;
+}
+
+sk_step_costs sk_model_step_costs(saker_model *model) {
+    pthread_mutex_lock(&model->mutex);
+    sk_step_costs costs = model->costs;
+    pthread_mutex_unlock(&model->mutex);
+    return costs;
+}
+
+static void add_drafter(const saker_model *drafter, saker_model_info *info) {
+    saker_model_info its = {.size = sizeof its};
+    saker_model_describe(drafter, &its);
+    info->drafter_weight_bytes = its.weight_bytes;
+    info->state_bytes_per_token += its.state_bytes_per_token;
 }
 
 void saker_model_describe(const saker_model *model, saker_model_info *info) {
@@ -68,7 +94,10 @@ void saker_model_describe(const saker_model *model, saker_model_info *info) {
         .vocabulary = shape->vocabulary,
         .trained_length = shape->trained_length,
     };
-    for (const sk_weight *weight = network->weights; weight; weight = weight->next) {
+    const sk_network *mtp = NULL;
+    ours.has_mtp = sk_find_mtp(network, &mtp, NULL) == SAKER_OK;
+    const sk_weight *end = mtp ? mtp->weights : NULL;
+    for (const sk_weight *weight = network->weights; weight != end; weight = weight->next) {
         ours.parameters += weight->matrix.rows * weight->matrix.columns;
         ours.weight_bytes += sk_matrix_bytes(&weight->matrix);
         ours.quantized |= weight->matrix.type == SK_TYPE_PACKED;
@@ -77,5 +106,7 @@ void saker_model_describe(const saker_model *model, saker_model_info *info) {
     for (size_t i = 0; i < network->store_count; i++)
         ours.state_bytes_per_token += network->stores[i]->bytes_per_token;
     ours.state_bytes = sk_model_state_bytes(model);
+    if (model->drafter)
+        add_drafter(model->drafter, &ours);
     sk_info_write(info, &ours, sizeof ours);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "backend/cpu/cpu.h"
+#include "decode/pacing.h"
 #include "engine/turns.h"
 #include "model/network.h"
 
@@ -17,6 +18,10 @@ struct saker_model {
     saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
     saker_error tokenizer_error;
 
+    /* A drafter is a model too, owned by the one that it serves, on whose threads it runs. */
+    saker_model *drafter, *served; /* each may be NULL */
+    bool is_mtp;                   /* an MTP head, which borrows its network and back end too */
+
     sk_turns turns; /* taken before the mutex */
 
     /* Held by a step, and by whatever else touches the stores. */
@@ -26,6 +31,7 @@ struct saker_model {
     int32_t *row_places; /* where each of the caller's rows went in `rows` */
     size_t place_capacity;
     uint64_t census; /* the last that counted the bytes of sequences */
+    sk_step_costs costs;
 
     _Atomic uint64_t fingerprint; /* 0 until it is first needed */
 };
@@ -37,6 +43,10 @@ struct saker_sequence {
     size_t capacity;
     int32_t length;
 
+    /* Of the model's drafter, if it has one. It is forked, rewound and counted with this sequence,
+     * but only drafting lengthens it, and it is never saved. */
+    saker_sequence *draft;
+
     /* During a step. */
     int32_t planned_length;
     saker_status status;
@@ -46,6 +56,9 @@ struct saker_sequence {
  * they are put into its fields. */
 saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
                            saker_model **bound, saker_error *error);
+
+/* Makes a model of nothing yet, or gives NULL. */
+saker_model *sk_model_allocate(void);
 
 /* Cuts every state of the sequence. The model's mutex must be held. */
 void sk_sequence_cut(saker_sequence *sequence, int32_t length);
@@ -63,6 +76,12 @@ size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count);
 
 /* The bytes that all of the model's sequences hold. This one waits for no step. */
 size_t sk_model_state_bytes(const saker_model *model);
+
+sk_step_costs sk_model_step_costs(saker_model *model);
+
+/* A step of a drafter. `states`, [count], are the rows' input states. */
+saker_status sk_drafter_step(saker_model *drafter, saker_row *rows, const float *const *states,
+                             size_t count, saker_error *error);
 
 /* A hash of all that decides what state the model computes, but for a sequence's window. The first
  * call reads every weight. */

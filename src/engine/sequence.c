@@ -32,6 +32,9 @@ static saker_status open_sequence(saker_model *model, const saker_sequence *sour
                                   error);
     }
     pthread_mutex_unlock(&model->mutex);
+    if (status == SAKER_OK && model->drafter) /* an empty source serves for both */
+        status = open_sequence(model->drafter, source->draft ? source->draft : source,
+                               &sequence->draft, error);
     if (status == SAKER_OK)
         *opened = sequence;
     else
@@ -69,6 +72,7 @@ void saker_sequence_free(saker_sequence *sequence) {
             model->network.stores[i]->ops->close(model->network.stores[i],
                                                  sequence->timeline.states[i]);
     pthread_mutex_unlock(&model->mutex);
+    saker_sequence_free(sequence->draft);
     free(sequence->tokens);
     free(sequence);
 }
@@ -126,6 +130,8 @@ void sk_sequence_shorten(saker_sequence *sequence, size_t length) {
     pthread_mutex_lock(&sequence->model->mutex);
     sk_sequence_cut(sequence, resume_point(sequence, (int32_t)length));
     pthread_mutex_unlock(&sequence->model->mutex);
+    if (sequence->draft && (size_t)sequence->draft->length > length)
+        sk_sequence_shorten(sequence->draft, length);
 }
 
 saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
@@ -155,13 +161,15 @@ void saker_sequence_set_floor(saker_sequence *sequence, size_t floor) {
                                                sequence->timeline.states[i], &sequence->timeline,
                                                (int32_t)SK_MIN(floor, (size_t)sequence->length));
     pthread_mutex_unlock(&model->mutex);
+    if (sequence->draft)
+        saker_sequence_set_floor(sequence->draft, floor);
 }
 
 size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {
+    size_t bytes = sequence->draft ? sk_sequence_growth(sequence->draft, length) : 0;
     if (length <= (size_t)sequence->length)
-        return 0;
+        return bytes;
     saker_model *model = sequence->model;
-    size_t bytes = 0;
     pthread_mutex_lock(&model->mutex);
     for (size_t i = 0; i < model->network.store_count; i++) {
         const sk_store *store = model->network.stores[i];
@@ -172,19 +180,26 @@ size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {
     return bytes;
 }
 
-size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count) {
-    if (count == 0)
-        return 0;
-    saker_model *model = sequences[0]->model;
+/* `model` is that of the sequences, or that of their drafts. */
+static size_t count_bytes(saker_model *model, saker_sequence *const *sequences, size_t count) {
     size_t bytes = 0;
     pthread_mutex_lock(&model->mutex);
     model->census++;
     for (size_t i = 0; i < model->network.store_count; i++) {
         sk_store *store = model->network.stores[i];
-        for (size_t j = 0; j < count; j++)
-            bytes +=
-                store->ops->count_bytes(store, sequences[j]->timeline.states[i], model->census);
+        for (size_t j = 0; j < count; j++) {
+            const saker_sequence *counted =
+                sequences[j]->model == model ? sequences[j] : sequences[j]->draft;
+            bytes += store->ops->count_bytes(store, counted->timeline.states[i], model->census);
+        }
     }
     pthread_mutex_unlock(&model->mutex);
+    return bytes;
+}
+
+size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count) {
+    size_t bytes = 0;
+    for (saker_model *model = count ? sequences[0]->model : NULL; model; model = model->drafter)
+        bytes += count_bytes(model, sequences, count);
     return bytes;
 }

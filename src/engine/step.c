@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "engine/model.h"
 
 /* The size of a row in the first release, below which no caller's can be. */
@@ -51,7 +52,8 @@ static saker_status check_request(const saker_row *row, const sk_shape *shape, s
                        "a row with a candidate_count needs candidates and candidate_logits");
     for (size_t i = 0; i < row->candidate_count; i++)
         SK_TRY(check_token(row->candidates[i], shape, error));
-    if (row->hidden && (row->hidden_layer < 0 || row->hidden_layer >= shape->layers))
+    if (row->hidden &&
+        (row->hidden_layer < SAKER_AFTER_FINAL_NORM || row->hidden_layer >= shape->layers))
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "hidden_layer %d is outside the %d layers",
                        row->hidden_layer, shape->layers);
     return check_earlier_layers(row, error);
@@ -62,6 +64,10 @@ static saker_status place_row(step *self, size_t index) {
     const saker_row *request = &row->request;
     saker_sequence *sequence = request->sequence;
     SK_TRY(check_request(request, &self->model->network.shape, self->error));
+    if (request->hidden_layer == SAKER_AFTER_FINAL_NORM) {
+        row->final_state = request->hidden;
+        row->request.hidden = NULL;
+    }
     row->timeline = &sequence->timeline;
     row->position = sequence->planned_length;
     row->transient_parent = SK_NO_ROW;
@@ -140,14 +146,25 @@ static void write_tokens(const step *self) {
     }
 }
 
+/* Whether the step is like those that drafts are checked in, rather than a prompt's or a tree's. */
+static bool is_decoding(const step *self) {
+    size_t wanting = 0;
+    for (size_t i = 0; i < self->count; i++)
+        wanting += self->rows[i].request.logits && !self->rows[i].request.transient;
+    return 2 * wanting >= self->count;
+}
+
 static void run(step *self, const saker_step_options *options) {
     plan(self);
     drop_failed_rows(self);
     if (!self->count)
         return;
     write_tokens(self);
+    double start = sk_seconds();
     saker_status status = sk_network_run(
         &self->model->network, &(sk_batch){self->rows, self->count}, options, self->error);
+    if (status == SAKER_OK && is_decoding(self))
+        sk_step_costs_add(&self->model->costs, self->count, sk_seconds() - start);
     for (const sk_batch_row *row = self->rows; row < self->rows + self->count; row++) {
         saker_sequence *sequence = row->request.sequence;
         note(self, sequence, status);
@@ -161,7 +178,7 @@ static saker_row *caller_row(saker_row *rows, size_t row_size, size_t index) {
 }
 
 static saker_status copy_rows(saker_model *model, saker_row *rows, size_t count, size_t row_size,
-                              saker_error *error) {
+                              const float *const *states, saker_error *error) {
     if (count > SAKER_MAX_STEP_ROWS)
         return sk_fail(error, SAKER_ERROR_LIMIT, "a step is limited to %d rows",
                        SAKER_MAX_STEP_ROWS);
@@ -172,23 +189,23 @@ static saker_status copy_rows(saker_model *model, saker_row *rows, size_t count,
         const saker_row *row = caller_row(rows, row_size, i);
         if (!row->sequence || row->sequence->model != model)
             return sk_fail(error, SAKER_ERROR_ARGUMENT, "row %zu has no sequence of this model", i);
-        model->rows[i] = (sk_batch_row){0};
+        model->rows[i] = (sk_batch_row){.input_state = states ? states[i] : NULL};
         memcpy(&model->rows[i].request, row, row_size);
     }
     return SAKER_OK;
 }
 
-saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_t row_size,
-                        const saker_step_options *given, saker_error *error) {
-    if (row_size < LEAST_ROW_SIZE || row_size > sizeof(saker_row))
-        return sk_fail(error, SAKER_ERROR_ARGUMENT,
-                       "row_size must be the sizeof(saker_row) of this or an earlier release");
-    sk_turn_begin(&model->turns, SK_GUEST);
+/* A drafter takes the turn of the model that it serves, since they share threads. */
+static saker_status take_step(saker_model *model, saker_row *rows, size_t count, size_t row_size,
+                              const float *const *states, const saker_step_options *given,
+                              saker_error *error) {
+    sk_turns *turns = model->served ? &model->served->turns : &model->turns;
+    sk_turn_begin(turns, SK_GUEST);
     pthread_mutex_lock(&model->mutex);
     saker_step_options options;
     saker_status refusal = sk_options_read(&options, sizeof options, given, error);
     if (refusal == SAKER_OK)
-        refusal = copy_rows(model, rows, count, row_size, error);
+        refusal = copy_rows(model, rows, count, row_size, states, error);
     step self = {model, model->rows, count, refusal, error};
     if (refusal == SAKER_OK)
         run(&self, &options);
@@ -199,6 +216,19 @@ saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_
             sk_sequence_cut(row->sequence, row->sequence->length);
     }
     pthread_mutex_unlock(&model->mutex);
-    sk_turn_end(&model->turns);
+    sk_turn_end(turns);
     return self.status;
+}
+
+saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_t row_size,
+                        const saker_step_options *options, saker_error *error) {
+    if (row_size < LEAST_ROW_SIZE || row_size > sizeof(saker_row))
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "row_size must be the sizeof(saker_row) of this or an earlier release");
+    return take_step(model, rows, count, row_size, NULL, options, error);
+}
+
+saker_status sk_drafter_step(saker_model *drafter, saker_row *rows, const float *const *states,
+                             size_t count, saker_error *error) {
+    return take_step(drafter, rows, count, sizeof *rows, states, NULL, error);
 }

@@ -14,6 +14,8 @@ static bool is_sensitive(sk_role role, double depth) {
 }
 
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape) {
+    if (weight->layer == shape->layers) /* an MTP head, which is small and is not calibrated */
+        return 8;
     if (weight->role == SK_ROLE_HEAD || weight->role == SK_ROLE_EMBEDDING)
         return asked <= 4 ? asked + 2 : asked == 5 ? 6 : 8;
     return asked + (asked < 6 && is_sensitive(weight->role, (double)weight->layer / shape->layers));

@@ -266,9 +266,15 @@ static void a_scheduler_with_a_state_folder(void **state) {
 
 /* Models */
 
+static const saker_generate_options drafting = {
+    .size = sizeof drafting, .max_tokens = 6, .logprobs = true, .ngram = 1};
+
 static void try_a_model(void) {
-    saker_model_options options = {
-        .size = sizeof options, .threads = 1, .exact = true, .tokenizer_file = "tokenizer.json"};
+    saker_model_options options = {.size = sizeof options,
+                                   .threads = 1,
+                                   .exact = true,
+                                   .tokenizer_file = "tokenizer.json",
+                                   .draft_model = FIXTURES "/qwen2"};
     saker_model *model = NULL;
     saker_sequence *sequence = NULL;
     saker_generation reply;
@@ -277,7 +283,7 @@ static void try_a_model(void) {
     if (status == SAKER_OK)
         status = saker_sequence_create(model, NULL, &sequence, &test_error);
     if (status == SAKER_OK)
-        status = generate(sequence, SHORT_LENGTH, brief, &reply);
+        status = generate(sequence, SHORT_LENGTH, drafting, &reply);
     if (stop_failing(status))
         check_and_clear(&reply);
     saker_sequence_free(sequence);
@@ -286,7 +292,7 @@ static void try_a_model(void) {
 
 static void a_model_that_is_loaded_and_run(void **state) {
     (void)state;
-    expect_reply(SHORT_LENGTH, brief);
+    expect_reply(SHORT_LENGTH, drafting);
     fail_everywhere(try_a_model);
 }
 

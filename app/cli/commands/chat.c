@@ -152,7 +152,7 @@ const cli_command cli_chat_command = {
                 "  saker chat --resume falcons.json\n"
                 "  printf 'Name a falcon.\\nAnd another?\\n' | saker chat --json\n",
     .uses = CLI_USES_ALL,
-    .tables = {cli_session_flags, chat_flags},
+    .tables = {cli_session_flags, cli_speculation_flags, chat_flags},
     .settings_size = sizeof(chat_settings),
     .run = run_chat,
 };

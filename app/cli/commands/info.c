@@ -42,6 +42,7 @@ static void add_capabilities(cli_object *result, const cli_model *model) {
     cli_add_bool(&capabilities, "chat", info.has_template);
     cli_add_bool(&capabilities, "tools", info.template_has_tools);
     cli_add_bool(&capabilities, "thinking", info.template_has_thinking);
+    cli_add_bool(&capabilities, "mtp", model->info.has_mtp);
     cli_add_bool(&capabilities, "state_kept", true);
     cli_add_bool(&capabilities, "device_graphs", false);
     cli_add_object(result, "capabilities", &capabilities);

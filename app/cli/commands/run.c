@@ -50,9 +50,10 @@ const cli_command cli_run_command = {
                 "  saker run --system 'Summarize in one line.' < notes.txt\n"
                 "  saker run --raw --prompt 'Once upon a time' --temp 0.8 --seed 7 --stop .\n"
                 "  saker run --prompt 'Describe a falcon.' --ban majestic --ban 'bird of prey'\n"
-                "  saker run --prompt 'Invent a falconer.' --json-schema person.json\n",
+                "  saker run --prompt 'Invent a falconer.' --json-schema person.json\n"
+                "  saker run --ngram --system 'Fix the spelling.' < letter.txt\n",
     .uses = CLI_USES_ALL,
-    .tables = {cli_session_flags},
+    .tables = {cli_session_flags, cli_speculation_flags},
     .settings_size = sizeof(cli_session_settings),
     .run = run,
 };

@@ -23,8 +23,18 @@ static sk_demand demand_of(const saker_request *request) {
                        .streaming = sk_generator_phase(request->generator) == SK_PHASE_DECODE};
 }
 
-/* Returns the number of rows. */
-static size_t plan(sk_queue *queue) {
+static saker_status plan_request(saker_request *request, saker_row *rows, size_t granted,
+                                 size_t sharers) {
+    sk_generator *generator = request->generator;
+    SK_TRY(sk_generator_plan(generator, rows, granted, &request->row_count, &request->error));
+    if (!sharers)
+        return SAKER_OK;
+    return sk_generator_draft(generator, rows, granted, sharers, &request->row_count,
+                              &request->error);
+}
+
+/* Returns the number of rows. `sharers` is how many requests have some, or 0 for no drafts. */
+static size_t plan(sk_queue *queue, size_t sharers) {
     for (size_t i = 0; i < queue->running_count; i++)
         queue->demands[i] = demand_of(queue->running[i]);
     sk_share_rows(queue->demands, queue->running_count);
@@ -32,8 +42,7 @@ static size_t plan(sk_queue *queue) {
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *request = queue->running[i];
         size_t granted = queue->demands[i].granted;
-        if (!granted || sk_generator_plan(request->generator, queue->rows + count, granted,
-                                          &request->row_count, &request->error) != SAKER_OK)
+        if (!granted || plan_request(request, queue->rows + count, granted, sharers) != SAKER_OK)
             request->row_count = 0;
         request->first_row = count;
         count += request->row_count;
@@ -53,7 +62,7 @@ static bool plan_fits(const sk_queue *queue) {
 /* The cache gives way first, and then the youngest request, which goes on later from what is left
  * of its sequence. The oldest never gives way, so every request ends. */
 static size_t plan_within_budget(sk_queue *queue) {
-    size_t count = plan(queue);
+    size_t count = plan(queue, 0);
     while (!plan_fits(queue)) {
         if (sk_prefix_cache_evict(&queue->cache))
             continue;
@@ -61,9 +70,30 @@ static size_t plan_within_budget(sk_queue *queue) {
             break;
         sk_queue_release(queue, queue->running[queue->running_count - 1]);
         queue->totals.preemptions++;
-        count = plan(queue);
+        count = plan(queue, 0);
     }
     return count;
+}
+
+/* Drafting itself takes memory, so room for the longest drafts is made first. The cache gives way
+ * to them, but no request does. */
+static size_t add_drafts(sk_queue *queue, size_t count) {
+    size_t sharers = 0, room = 0;
+    for (size_t i = 0; i < queue->running_count; i++) {
+        saker_request *request = queue->running[i];
+        if (request->row_count == 0)
+            continue;
+        size_t rows = sk_generator_draft_room(request->generator, queue->demands[i].granted);
+        request->next_length += rows;
+        room += rows;
+        sharers++;
+    }
+    if (room == 0)
+        return count;
+    while (!plan_fits(queue))
+        if (!sk_prefix_cache_evict(&queue->cache))
+            return count;
+    return plan(queue, sharers);
 }
 
 static bool nobody_wants_the_step(void *user) {
@@ -112,7 +142,7 @@ static bool save_until(sk_queue *queue, double deadline) {
 }
 
 bool sk_queue_advance(sk_queue *queue) {
-    size_t count = plan_within_budget(queue);
+    size_t count = add_drafts(queue, plan_within_budget(queue));
     double start = sk_seconds();
     if (count)
         step(queue, count);

@@ -5,7 +5,7 @@
 #include "saker/common.h"
 
 enum {
-    SK_STREAM_ROWS = 16,       /* the most for one stream: a token, or a run of forced ones */
+    SK_STREAM_ROWS = 16,       /* the most for one stream: a token or forced ones, and a draft */
     SK_PROMPT_ROWS = 256,      /* for all prompts of a step that nobody is waiting for */
     SK_BRIEF_PROMPT_ROWS = 32, /* for all prompts of a step that gives someone a token */
     SK_WORTH_WAITING = 16,     /* shared tokens */

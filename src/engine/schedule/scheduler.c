@@ -43,6 +43,8 @@ static void add_to_totals(saker_scheduler_info *totals, const saker_request *req
     totals->prompt_tokens += figures.prompt_tokens;
     totals->reused_tokens += figures.reused_tokens;
     totals->generated_tokens += figures.count;
+    totals->drafted_tokens += figures.drafted;
+    totals->accepted_tokens += figures.accepted;
 }
 
 /* Whoever hears of the end finds the request's place free, and the figures up to date. */

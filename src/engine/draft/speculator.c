@@ -1,0 +1,115 @@
+#include "engine/draft/speculator.h"
+
+#include "engine/model.h"
+
+static saker_status enlist(sk_speculator *speculator, sk_drafter *drafter, saker_error *error) {
+    if (!drafter)
+        return sk_fail_memory(error);
+    speculator->contenders[speculator->count++].drafter = drafter;
+    return SAKER_OK;
+}
+
+saker_status sk_speculator_init(sk_speculator *speculator, const saker_model *model,
+                                const saker_generate_options *options, saker_error *error) {
+    speculator->fixed = options->fixed_draft;
+    if (options->on_draft)
+        SK_TRY(enlist(speculator, sk_callback_drafter(options, model->network.shape.vocabulary),
+                      error));
+    if (options->ngram)
+        SK_TRY(enlist(speculator, sk_lookup_drafter((size_t)options->ngram), error));
+    if (model->drafter)
+        SK_TRY(enlist(speculator, sk_model_drafter(model), error));
+    return SAKER_OK;
+}
+
+void sk_speculator_free(sk_speculator *speculator) {
+    for (size_t i = 0; i < speculator->count; i++)
+        speculator->contenders[i].drafter->ops->destroy(speculator->contenders[i].drafter);
+}
+
+static saker_status draft_fully(sk_contender *contender, size_t *count, saker_error *error) {
+    sk_draft *draft = &contender->draft;
+    do {
+        *count = draft->count;
+        if (draft->count < draft->most)
+            SK_TRY(contender->drafter->ops->guess(contender->drafter, draft, error));
+    } while (draft->count > *count);
+    return SAKER_OK;
+}
+
+/* A guess is made if an average one would pay for making and checking it, and is checked if this
+ * one pays for its row. */
+static saker_status draft_while_it_pays(sk_contender *contender, sk_forecast forecast,
+                                        size_t *count, saker_error *error) {
+    sk_drafter *drafter = contender->drafter;
+    sk_track_record *record = &contender->record;
+    sk_draft *draft = &contender->draft;
+    double cost = drafter->ops->cost ? drafter->ops->cost(drafter) : 0;
+    bool trial = sk_record_wants_trial(record), declined = false;
+    size_t paying = 0;
+    for (; paying < draft->most; paying++) {
+        declined = cost > 0 && !sk_forecast_improves(&forecast, sk_record_rate(record), cost);
+        if (declined && !(trial && paying == 0))
+            break;
+        SK_TRY(drafter->ops->guess(drafter, draft, error));
+        if (declined || draft->count == paying)
+            break;
+        double chance = sk_record_chance(record, draft->confidence[paying]);
+        if (!sk_forecast_improves(&forecast, chance, 0))
+            break;
+        sk_forecast_add(&forecast, chance, cost);
+    }
+    if (declined || draft->count)
+        sk_record_end_round(record, paying > 0);
+    *count = paying == 0 && trial ? draft->count : paying;
+    return SAKER_OK;
+}
+
+saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank, size_t sharers,
+                                 saker_token_span *chosen, saker_error *error) {
+    sk_step_costs costs = sk_model_step_costs(blank->sequence->model);
+    *chosen = (saker_token_span){0};
+    for (size_t i = 0; i < speculator->count && chosen->count == 0; i++) {
+        sk_contender *contender = &speculator->contenders[i];
+        contender->draft = *blank;
+        chosen->tokens = contender->draft.tokens;
+        if (speculator->fixed)
+            SK_TRY(draft_fully(contender, &chosen->count, error));
+        else
+            SK_TRY(draft_while_it_pays(contender, sk_forecast_plain(&costs, sharers),
+                                       &chosen->count, error));
+    }
+    return SAKER_OK;
+}
+
+saker_status sk_speculator_prepare(sk_speculator *speculator, saker_row *rows, size_t count,
+                                   size_t position, saker_error *error) {
+    for (size_t i = 0; i < speculator->count; i++) {
+        sk_drafter *drafter = speculator->contenders[i].drafter;
+        if (drafter->ops->prepare)
+            SK_TRY(drafter->ops->prepare(drafter, rows, count, position, error));
+    }
+    return SAKER_OK;
+}
+
+/* Guesses after a wrong one say nothing of the drafter. */
+static void judge(sk_contender *contender, saker_token_span known) {
+    sk_draft *draft = &contender->draft;
+    bool right = true;
+    for (size_t i = 0; right && i < draft->count && draft->known.count + i < known.count; i++) {
+        right = known.tokens[draft->known.count + i] == draft->tokens[i];
+        sk_record_add(&contender->record, draft->confidence[i], right);
+    }
+    draft->count = 0;
+}
+
+saker_status sk_speculator_follow(sk_speculator *speculator, saker_sequence *sequence,
+                                  saker_token_span known, bool finished, saker_error *error) {
+    for (size_t i = 0; i < speculator->count; i++) {
+        sk_drafter *drafter = speculator->contenders[i].drafter;
+        judge(&speculator->contenders[i], known);
+        if (drafter->ops->follow)
+            SK_TRY(drafter->ops->follow(drafter, sequence, known, finished, error));
+    }
+    return SAKER_OK;
+}
