@@ -8,7 +8,7 @@ import time
 import pytest
 from support import SMALL_MODEL, saker, saker_error, saker_json
 from terminal import Terminal
-from tiny import encode, make_tiny_model
+from tiny import TEMPLATE, encode, make_tiny_model
 
 SHORT = ("--max-tokens", 6, "--ignore-eos")
 ENDLESS = ("--max-tokens", 10**9, "--ignore-eos")
@@ -91,6 +91,16 @@ def test_other_encodings_are_refused_by_name(tiny, encoding, cause):
     line = saker_error("chat", "--model", tiny, stdin="café\n".encode(encoding))
     assert "line 1 of standard input" in line
     assert cause in line
+
+
+def test_a_failed_turn_is_forgotten_and_the_chat_goes_on(tmp_path):
+    refusal = "{% if messages[-1].content == 'no' %}{{ raise_exception('refused') }}{% endif %}"
+    picky = make_tiny_model(tmp_path / "picky", template=refusal + TEMPLATE)
+    result = saker("chat", "--model", picky, "--json", *SHORT, stdin="one\nno\ntwo\n", status=2)
+    replies = [essence(json.loads(line)) for line in result.stdout.splitlines()]
+    assert replies == list(map(essence, chat(picky, "one\ntwo\n", *SHORT)))
+    assert "refused; the message is forgotten" in result.stderr
+    assert "refused" in result.stderr.splitlines()[-1]
 
 
 def await_prompt(terminal, prompt="> "):

@@ -33,6 +33,7 @@ typedef struct chat {
     cli_editor *editor;
     cli_text line, message;
     bool ended;
+    saker_error failure; /* of the latest turn that failed */
 } chat;
 
 static saker_status add_to_message(chat *c, const char *text, size_t length, saker_error *error) {
@@ -101,7 +102,14 @@ static saker_status obey(chat *c, char *text, saker_error *error) {
 }
 
 static saker_status answer(chat *c, const char *text, saker_error *error) {
-    CLI_TRY(cli_session_answer(&c->session, text, error));
+    saker_status status = cli_session_answer(&c->session, text, error);
+    if (status == SAKER_ERROR_IO || status == SAKER_ERROR_MEMORY)
+        return status;
+    if (status != SAKER_OK) {
+        cli_note("error: %s; the message is forgotten", error->message);
+        c->failure = *error;
+        c->failure.status = status;
+    }
     cli_take_ctrl_c();
     CLI_TRY(cli_resume_save(&c->resume, &c->session, error));
     if (cli_editor_is_interactive(c->editor))
@@ -122,7 +130,9 @@ static saker_status converse(chat *c, saker_error *error) {
         if (c->message.length && !is_blank(text))
             CLI_TRY(is_command(text) ? obey(c, text, error) : answer(c, text, error));
     }
-    return SAKER_OK;
+    /* A person has seen the failure, but a script goes by the exit status. */
+    *error = c->failure;
+    return cli_editor_is_interactive(c->editor) ? SAKER_OK : c->failure.status;
 }
 
 static saker_status run_chat(const cli_call *call, saker_error *error) {
