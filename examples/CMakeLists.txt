@@ -1,2 +1,4 @@
-add_executable(example_generate generate.c)
-target_link_libraries(example_generate PRIVATE saker)
+foreach(name decide generate)
+  add_executable(example_${name} ${name}.c)
+  target_link_libraries(example_${name} PRIVATE saker)
+endforeach()

@@ -40,9 +40,9 @@ typedef struct cli_command {
     saker_status (*run)(const cli_call *call, saker_error *error);
 } cli_command;
 
-extern const cli_command cli_run_command, cli_chat_command, cli_serve_command, cli_tokenize_command,
-    cli_fit_decisions_command, cli_eval_command, cli_bench_command, cli_pull_command,
-    cli_list_command, cli_rm_command, cli_info_command, cli_pack_command;
+extern const cli_command cli_run_command, cli_chat_command, cli_serve_command, cli_decide_command,
+    cli_fit_decisions_command, cli_tokenize_command, cli_eval_command, cli_bench_command,
+    cli_pull_command, cli_list_command, cli_rm_command, cli_info_command, cli_pack_command;
 
 /* Reads the NULL-terminated `arguments`, then runs the command or prints its help. */
 saker_status cli_command_execute(const cli_command *command, char *const *arguments,
