@@ -10,6 +10,17 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+# Runs the converter, which is the first argument, so that it writes no vocabulary.
+WITHOUT_VOCABULARY = """
+import os, runpy, sys
+del sys.argv[0]
+folder = os.path.dirname(sys.argv[0])
+sys.path[:0] = [folder, os.path.join(folder, "gguf-py")]
+from conversion.base import TextModel
+TextModel.set_vocab = TextModel._set_vocab_none
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
 
 def run(*command: str | Path) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
@@ -17,8 +28,10 @@ def run(*command: str | Path) -> None:
         raise RuntimeError(result.stderr[-2000:])
 
 
-def convert(folder: Path, file: Path, kind: str = "f32") -> None:
-    run(sys.executable, os.environ["LLAMA_CONVERT"], folder, "--outfile", file, "--outtype", kind)
+def convert(folder: Path, file: Path, kind: str = "f32", vocabulary: bool = True) -> None:
+    """Some families need a BPE vocabulary that the converter knows, so a tiny one gets none."""
+    python = [sys.executable] if vocabulary else [sys.executable, "-c", WITHOUT_VOCABULARY]
+    run(*python, os.environ["LLAMA_CONVERT"], folder, "--outfile", file, "--outtype", kind)
 
 
 def quantize(

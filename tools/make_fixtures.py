@@ -222,17 +222,21 @@ def write_floats(fixture: Fixture, folder: Path) -> None:
         save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
 
 
-def write_mlx(fixture: Fixture, arguments: Settings, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as source:
-        write_floats(fixture, Path(source))
-        # The converter insists on a tokenizer, which the fixture does not keep.
-        tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "c": 2}, []))
-        wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="c")  # type: ignore[no-untyped-call]
-        wrapped.save_pretrained(source)
-        convert(source, str(folder), quantize=True, dtype=fixture.dtype, **arguments)
+def convert_to_mlx(source: Path, folder: Path, dtype: str, arguments: Settings) -> None:
+    # The converter insists on a tokenizer, which the fixture does not keep.
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "c": 2}, []))
+    wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="c")  # type: ignore[no-untyped-call]
+    wrapped.save_pretrained(source)
+    convert(str(source), str(folder), quantize=True, dtype=dtype, **arguments)
     for path in folder.iterdir():
         if not path.name.startswith(("model.", "config.")):
             path.unlink()
+
+
+def write_mlx(fixture: Fixture, arguments: Settings, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as source:
+        write_floats(fixture, Path(source))
+        convert_to_mlx(Path(source), folder, fixture.dtype, arguments)
 
 
 def write_expected(folder: Path, tokens: list[int], logits: Logits) -> None:

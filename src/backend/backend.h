@@ -16,6 +16,11 @@ typedef enum sk_register {
     SK_KEYS,
     SK_VALUES,
     SK_INNER, /* what a block feeds to its output projection */
+    /* The inputs of a recurrence: see recurrence.h. */
+    SK_CHANNELS,
+    SK_GATES,
+    SK_STRENGTHS,
+    SK_DECAYS,
     SK_REGISTER_COUNT
 } sk_register;
 
@@ -123,6 +128,8 @@ typedef struct sk_backend_ops {
     void (*read_hidden)(sk_backend *backend, int32_t layer);
     /* Ends the step. Only the logits and final states that rows asked for are computed. */
     saker_status (*read_logits)(sk_backend *backend, const sk_projection *head, saker_error *error);
+
+    const struct sk_recurrence_ops *recurrence;
 } sk_backend_ops;
 
 struct sk_backend {

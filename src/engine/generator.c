@@ -163,6 +163,9 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
                                size_t *count, saker_error *error) {
     *count = 0;
     rewind_sequence(generator);
+    /* Templates render the start of a reply anew in the next turn, and drop its reasoning. */
+    if (generator->phase == SK_PHASE_PREFILL)
+        sk_sequence_mark(generator->sequence, transcript_of(generator)->prompt_count);
     size_t start = saker_sequence_length(generator->sequence);
     size_t end = find_end(generator, start, budget, &generator->logit_rows);
     generator->planned_start = start;

@@ -68,11 +68,21 @@ void sk_sequence_cut(saker_sequence *sequence, int32_t length);
 /* Rewinds to `length`, or further if the state cannot go on from there. Computes nothing. */
 void sk_sequence_shorten(saker_sequence *sequence, size_t length);
 
+/* Where shortening to `length` would leave the sequence. */
+size_t sk_sequence_resume_point(const saker_sequence *sequence, size_t length);
+
+/* Says that a later text may part from this one at `length` or just before, which state that cannot
+ * be cut anywhere should prepare for. The length may be yet to come; shortening forgets that. */
+void sk_sequence_mark(saker_sequence *sequence, size_t length);
+
 /* The bytes that growing to `length` tokens would take. */
 size_t sk_sequence_growth(const saker_sequence *sequence, size_t length);
 
 /* The bytes that sequences of one model hold, with what they share counted once. */
 size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count);
+
+/* The most that a sequence holds besides the bytes of its tokens. */
+size_t sk_model_bytes_per_sequence(const saker_model *model);
 
 /* The bytes that all of the model's sequences hold. This one waits for no step. */
 size_t sk_model_state_bytes(const saker_model *model);

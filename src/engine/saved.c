@@ -17,16 +17,25 @@ saker_status sk_archive_key(saker_model *model, const sk_timeline *timeline, uin
 
 /* Saving */
 
-static bool holds_page(const saker_sequence *sequence, size_t page) {
+typedef struct page_facts {
+    uint64_t file_bytes; /* 0 if no store holds anything for it */
+    bool varies;         /* it has snapshots, whose places do not follow from the tokens */
+} page_facts;
+
+static page_facts describe_page(const saker_sequence *sequence, size_t page) {
     const sk_network *network = &sequence->model->network;
-    bool holds = false;
+    page_facts facts = {0};
     pthread_mutex_lock(&sequence->model->mutex);
     for (size_t i = 0; i < network->store_count; i++) {
         const sk_store *store = network->stores[i];
-        holds |= store->ops->saved_size(store, sequence->timeline.states[i], page) > 0;
+        size_t size = store->ops->saved_size(store, sequence->timeline.states[i], page);
+        facts.file_bytes += size;
+        facts.varies |= size && store->bytes_per_sequence;
     }
     pthread_mutex_unlock(&sequence->model->mutex);
-    return holds;
+    if (facts.file_bytes)
+        facts.file_bytes += network->store_count * sizeof(uint64_t) + SK_STATE_FILE_OVERHEAD;
+    return facts;
 }
 
 static void export_page(const saker_sequence *sequence, size_t page, sk_buffer *bytes) {
@@ -59,9 +68,10 @@ static saker_status write_next_file(sk_saving *saving, saker_error *error) {
     sk_archive *archive = saving->archive;
     size_t length = (size_t)saving->sequence->length;
     for (; saving->page < sk_page_count(length); saving->page++) {
-        if (!holds_page(saving->sequence, saving->page)) {
+        page_facts facts = describe_page(saving->sequence, saving->page);
+        if (!facts.file_bytes) {
             SK_TRY(sk_archive_put(archive, saving->page, (sk_bytes){0}, error));
-        } else if (!archive->draft->pages[saving->page].serial) {
+        } else if (facts.varies || facts.file_bytes != archive->draft->pages[saving->page].bytes) {
             SK_TRY(write_page(saving, error));
             saving->page++;
             return SAKER_OK;

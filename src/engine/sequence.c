@@ -134,6 +134,25 @@ void sk_sequence_shorten(saker_sequence *sequence, size_t length) {
         sk_sequence_shorten(sequence->draft, length);
 }
 
+size_t sk_sequence_resume_point(const saker_sequence *sequence, size_t length) {
+    pthread_mutex_lock(&sequence->model->mutex);
+    int32_t point = resume_point(sequence, (int32_t)length);
+    pthread_mutex_unlock(&sequence->model->mutex);
+    return (size_t)point;
+}
+
+void sk_sequence_mark(saker_sequence *sequence, size_t length) {
+    const sk_network *network = &sequence->model->network;
+    pthread_mutex_lock(&sequence->model->mutex);
+    for (size_t i = 0; i < network->store_count; i++)
+        if (network->stores[i]->ops->mark)
+            network->stores[i]->ops->mark(sequence->timeline.states[i],
+                                          (int32_t)SK_MIN(length, SAKER_MAX_SEQUENCE_LENGTH));
+    pthread_mutex_unlock(&sequence->model->mutex);
+    if (sequence->draft)
+        sk_sequence_mark(sequence->draft, length);
+}
+
 saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
                                    const saker_step_options *options, saker_error *error) {
     if (length > (size_t)sequence->length)
@@ -156,13 +175,21 @@ saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
 void saker_sequence_set_floor(saker_sequence *sequence, size_t floor) {
     saker_model *model = sequence->model;
     pthread_mutex_lock(&model->mutex);
+    /* A rewind to the floor goes on from here, so all stores must keep what that takes. */
+    int32_t point = resume_point(sequence, (int32_t)SK_MIN(floor, (size_t)sequence->length));
     for (size_t i = 0; i < model->network.store_count; i++)
-        model->network.stores[i]->ops->release(model->network.stores[i],
-                                               sequence->timeline.states[i], &sequence->timeline,
-                                               (int32_t)SK_MIN(floor, (size_t)sequence->length));
+        model->network.stores[i]->ops->release(
+            model->network.stores[i], sequence->timeline.states[i], &sequence->timeline, point);
     pthread_mutex_unlock(&model->mutex);
     if (sequence->draft)
         saker_sequence_set_floor(sequence->draft, floor);
+}
+
+size_t sk_model_bytes_per_sequence(const saker_model *model) {
+    size_t bytes = model->drafter ? sk_model_bytes_per_sequence(model->drafter) : 0;
+    for (size_t i = 0; i < model->network.store_count; i++)
+        bytes += model->network.stores[i]->bytes_per_sequence;
+    return bytes;
 }
 
 size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {

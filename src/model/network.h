@@ -14,6 +14,9 @@ typedef enum sk_role {
     SK_ROLE_KEY,
     SK_ROLE_VALUE,
     SK_ROLE_ATTENTION_OUTPUT,
+    SK_ROLE_CHANNELS,    /* a recurrence's queries, keys and values */
+    SK_ROLE_OUTPUT_GATE, /* of a recurrence */
+    SK_ROLE_RATE,        /* how fast a recurrence's heads learn or forget */
     SK_ROLE_GATE,
     SK_ROLE_UP,
     SK_ROLE_DOWN,

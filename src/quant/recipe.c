@@ -18,5 +18,7 @@ int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape) {
         return 8;
     if (weight->role == SK_ROLE_HEAD || weight->role == SK_ROLE_EMBEDDING)
         return asked <= 4 ? asked + 2 : asked == 5 ? 6 : 8;
+    if (weight->role == SK_ROLE_RATE) /* a row a head, and its errors last as long as the state */
+        return 8;
     return asked + (asked < 6 && is_sensitive(weight->role, (double)weight->layer / shape->layers));
 }

@@ -122,6 +122,10 @@ static uint64_t record_bytes(const sk_record *record) {
 }
 
 saker_status sk_archive_put(sk_archive *archive, size_t page, sk_bytes bytes, saker_error *error) {
+    sk_file_ref held = archive->draft->pages[page];
+    if (held.bytes == bytes.size + SK_STATE_FILE_OVERHEAD &&
+        held.checksum == sk_state_file_checksum(SK_STATE_PAGE, archive->options.key, bytes))
+        return SAKER_OK;
     drop_page(archive, archive->draft, page);
     if (bytes.size == 0)
         return SAKER_OK;

@@ -58,8 +58,8 @@ saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_
 saker_status sk_archive_begin(sk_archive *archive, const saker_token *tokens, size_t length,
                               saker_error *error);
 
-/* Sets a page of the draft; empty bytes leave it without a file. Other records make room for it,
- * and if that is not enough the status is SAKER_ERROR_LIMIT. */
+/* Sets a page of the draft, unless it has those bytes; empty bytes leave it without a file. Other
+ * records make room for it, and if that is not enough the status is SAKER_ERROR_LIMIT. */
 saker_status sk_archive_put(sk_archive *archive, size_t page, sk_bytes bytes, saker_error *error);
 
 /* Makes a record of the draft's first `length` tokens. With 0, or on failure, it is discarded. */

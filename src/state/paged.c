@@ -23,6 +23,7 @@ typedef struct paged_store {
 typedef struct paged_state {
     sk_page_table table; /* first, since the back end takes a state for it */
     int32_t reach;
+    int32_t marks[2]; /* the earliest and the latest, or zeros */
 } paged_state;
 
 /* The first page that a row at `position` reads, but for the sinks. */
@@ -60,19 +61,23 @@ static void drop_page(paged_store *paged, int32_t *slot) {
 static saker_status open_table(sk_store *store, const void *source, void **state,
                                saker_error *error) {
     paged_store *paged = (paged_store *)store;
-    const sk_page_table *original = source;
-    sk_page_table *table = calloc(1, sizeof(paged_state));
-    if (!table || (original && !SK_RESERVE(table->slots, table->capacity, original->count))) {
-        free(table);
+    const paged_state empty = {.reach = paged->reach}, *original = source ? source : &empty;
+    paged_state *opened = malloc(sizeof *opened);
+    if (!opened)
+        return sk_fail_memory(error);
+    *opened = *original;
+    sk_page_table *table = &opened->table;
+    *table = (sk_page_table){0};
+    if (!SK_RESERVE(table->slots, table->capacity, original->table.count)) {
+        free(opened);
         return sk_fail_memory(error);
     }
-    for (; original && table->count < original->count; table->count++) {
-        int32_t slot = table->slots[table->count] = original->slots[table->count];
+    for (; table->count < original->table.count; table->count++) {
+        int32_t slot = table->slots[table->count] = original->table.slots[table->count];
         if (slot != SK_NO_PAGE)
             paged->slots[slot].references++;
     }
-    ((paged_state *)table)->reach = paged->reach;
-    *state = table;
+    *state = opened;
     return SAKER_OK;
 }
 
@@ -119,11 +124,30 @@ static int32_t resume_point(const void *state, const sk_timeline *timeline, int3
     return length;
 }
 
+static void mark(void *state, int32_t length) {
+    int32_t *marks = ((paged_state *)state)->marks;
+    marks[0] = marks[0] ? SK_MIN(marks[0], length) : length;
+    marks[1] = length;
+}
+
+static bool serves_a_mark(const paged_state *state, const sk_timeline *timeline, size_t page) {
+    for (size_t i = 0; i < SK_COUNT(state->marks); i++)
+        if (page < sk_page_count(state->marks[i]) &&
+            page >= first_page_read(state, timeline, SK_MAX(state->marks[i] - SK_REWIND_REACH, 0)))
+            return true;
+    return false;
+}
+
+/* A rotating window is there to bound memory, so it keeps nothing for marks, and has no gaps. */
 static void release(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor) {
     sk_page_table *table = state;
-    size_t page = first_page_read(state, timeline, floor);
-    while (page > sk_page_count(timeline->sinks) && table->slots[page - 1] != SK_NO_PAGE)
-        drop_page((paged_store *)store, &table->slots[--page]);
+    for (size_t page = first_page_read(state, timeline, floor);
+         page-- > sk_page_count(timeline->sinks);) {
+        if (timeline->window && table->slots[page] == SK_NO_PAGE)
+            break;
+        if (timeline->window || !serves_a_mark(state, timeline, page))
+            drop_page((paged_store *)store, &table->slots[page]);
+    }
 }
 
 static size_t growth(const sk_store *store, const void *state, int32_t length, int32_t new_length) {
@@ -190,6 +214,7 @@ static const sk_store_ops paged_ops = {
     .resume_point = resume_point,
     .cut = cut,
     .release = release,
+    .mark = mark,
     .growth = growth,
     .count_bytes = count_bytes,
     .saved_size = saved_size,

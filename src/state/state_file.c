@@ -46,6 +46,17 @@ saker_status sk_state_file_read(const char *path, sk_state_kind kind, uint64_t k
     return SAKER_OK;
 }
 
+static header new_header(sk_state_kind kind, uint64_t key) {
+    header head = {.version = VERSION, .kind = kind, .key = key};
+    memcpy(head.magic, MAGIC, sizeof head.magic);
+    return head;
+}
+
+uint64_t sk_state_file_checksum(sk_state_kind kind, uint64_t key, sk_bytes payload) {
+    header head = new_header(kind, key);
+    return checksum_of(&head, payload);
+}
+
 static saker_status fill(sk_file_writer *writer, const header *head, sk_bytes payload,
                          uint64_t checksum, saker_error *error) {
     (void)fchmod(writer->descriptor, S_IRUSR | S_IWUSR); /* some file systems keep no modes */
@@ -57,8 +68,7 @@ static saker_status fill(sk_file_writer *writer, const header *head, sk_bytes pa
 
 saker_status sk_state_file_write(const char *path, sk_state_kind kind, uint64_t key,
                                  sk_bytes payload, uint64_t *checksum, saker_error *error) {
-    header head = {.version = VERSION, .kind = kind, .key = key};
-    memcpy(head.magic, MAGIC, sizeof head.magic);
+    header head = new_header(kind, key);
     *checksum = checksum_of(&head, payload);
     sk_file_writer writer;
     SK_TRY(sk_file_create_expendable(path, &writer, error));

@@ -19,6 +19,9 @@ typedef struct sk_state_file {
 saker_status sk_state_file_read(const char *path, sk_state_kind kind, uint64_t key,
                                 sk_state_file *file, saker_error *error);
 
+/* That of the file which sk_state_file_write would make. */
+uint64_t sk_state_file_checksum(sk_state_kind kind, uint64_t key, sk_bytes payload);
+
 /* The file appears whole or not at all, and only its owner can read it. Nothing waits for the disk:
  * what a power cut tears fails its checksum, and is computed again. */
 saker_status sk_state_file_write(const char *path, sk_state_kind kind, uint64_t key,

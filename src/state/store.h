@@ -8,9 +8,12 @@
 
 #include <stdatomic.h>
 
-#include "backend/backend.h"
+#include "backend/recurrence.h"
 #include "base/buffer.h"
 #include "base/number.h"
+
+/* Every store can go on from this many positions before its end, and before a mark. */
+enum { SK_REWIND_REACH = 16 };
 
 typedef struct sk_store sk_store;
 
@@ -29,8 +32,10 @@ typedef struct sk_store_ops {
     void (*cut)(sk_store *store, void *state, int32_t resume_point);
     /* Frees what no row at `floor` or later reads. */
     void (*release)(sk_store *store, void *state, const sk_timeline *timeline, int32_t floor);
+    /* A hint to keep a length, which may be yet to come, a resume point for long. May be NULL. */
+    void (*mark)(void *state, int32_t length);
 
-    /* The bytes that `extend` would take. */
+    /* The most bytes that `extend` would take. */
     size_t (*growth)(const sk_store *store, const void *state, int32_t length, int32_t new_length);
     /* The bytes of a state that no earlier call with this `census`, which is never 0, counted. */
     size_t (*count_bytes)(sk_store *store, const void *state, uint64_t census);
@@ -49,7 +54,8 @@ struct sk_store {
     const sk_store_ops *ops;
     uint64_t format; /* differs between stores that cannot load what the other saved */
     size_t bytes_per_token;
-    atomic_size_t bytes; /* in use; may be read at any time */
+    size_t bytes_per_sequence; /* the most that one holds besides */
+    atomic_size_t bytes;       /* in use; may be read at any time */
 };
 
 /* How many pages `length` positions touch. */
@@ -61,5 +67,10 @@ static inline size_t sk_page_count(size_t length) {
  * `*pool`. */
 saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_store **store,
                                    sk_kv_pool **pool, saker_error *error);
+
+/* A recurrence's snapshots, and logs of its inputs after them. A state is an sk_history. The store
+ * owns `*pool`. */
+saker_status sk_recurrent_store_create(sk_backend *backend, sk_recurrence_shape shape,
+                                       sk_store **store, sk_piece_pool **pool, saker_error *error);
 
 #endif

@@ -134,6 +134,7 @@ def test_it_is_repacked_once_and_again_when_a_part_changes(file, monkeypatch):
         ("smollm", SMALL_MODEL),
         ("gpt-2", "openai-community/gpt2"),
         ("qwen2", "qwen"),
+        ("qwen35", "qwen35"),
         ("llama-bpe", "llama3"),
         ("minicpm5", "two_splits"),
     ],

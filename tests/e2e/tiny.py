@@ -17,9 +17,9 @@ TEMPLATE = (
 )
 
 
-def make_tiny_model(folder, pieces=CHARACTERS, template=TEMPLATE, bos=False):
+def make_tiny_model(folder, pieces=CHARACTERS, template=TEMPLATE, bos=False, fixture="llama"):
     """Copies a fixture, and gives it a tokenizer in which each of `pieces` is one token."""
-    shutil.copytree(FIXTURES / "llama", folder)
+    shutil.copytree(FIXTURES / fixture, folder)
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     tokens = CONTROL_TOKENS + [to_bytes.pre_tokenize_str(piece)[0][0] for piece in pieces]
     assert len(tokens) == VOCABULARY

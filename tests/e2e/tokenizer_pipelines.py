@@ -13,6 +13,11 @@ UPPER = r"\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}"
 LOWER = r"\p{Ll}\p{Lm}\p{Lo}\p{M}"
 
 
+MARKED_WORD_PATTERN = (
+    rf"{CONTRACTION}|{LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{SPACING}"
+)
+
+
 def word_pattern(number):
     return rf"{CONTRACTION}|{LEAD}\p{{L}}+|{number}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{SPACING}"
 
@@ -83,6 +88,8 @@ SENTENCEPIECE = {
 
 PIPELINES = {
     "qwen": splits(split(word_pattern(r"\p{N}")))
+    | {"normalizer": part("NFC"), "post_processor": byte_level()},
+    "qwen35": splits(split(MARKED_WORD_PATTERN))
     | {"normalizer": part("NFC"), "post_processor": byte_level()},
     "llama3": splits(split(word_pattern(r"\p{N}{1,3}")))
     | {

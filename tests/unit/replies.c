@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "engine/model.h"
 
+const char *tiny_fixture = FIXTURES "/llama";
 saker_model *tiny_model;
 
 static saker_model_info describe_model(void) {
@@ -17,7 +19,7 @@ static saker_model_info describe_model(void) {
 int load_tiny_model(void **state) {
     (void)state;
     saker_model_options options = {.size = sizeof options, .threads = 1};
-    return saker_model_load(FIXTURES "/llama", &options, &tiny_model, NULL) != SAKER_OK;
+    return saker_model_load(tiny_fixture, &options, &tiny_model, NULL) != SAKER_OK;
 }
 
 int free_tiny_model(void **state) {
@@ -29,6 +31,10 @@ int free_tiny_model(void **state) {
 
 uint64_t bytes_of_pages(size_t pages) {
     return pages * PAGE_TOKENS * describe_model().state_bytes_per_token;
+}
+
+uint64_t budget_of_pages(size_t pages) {
+    return bytes_of_pages(pages) + sk_model_bytes_per_sequence(tiny_model);
 }
 
 void add_noise(test_prompt *prompt, uint64_t seed, size_t count) {
@@ -78,7 +84,7 @@ saker_request *submit(saker_scheduler *scheduler, const test_prompt *prompt,
 static saker_generation generate_alone(const test_prompt *prompt, saker_generate_options options) {
     saker_model_options model_options = {.size = sizeof model_options, .threads = 1};
     saker_model *model;
-    assert_ok(saker_model_load(FIXTURES "/llama", &model_options, &model, &test_error));
+    assert_ok(saker_model_load(tiny_fixture, &model_options, &model, &test_error));
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(model, NULL, &sequence, &test_error));
     options.on_token = NULL;

@@ -6,6 +6,7 @@
 
 enum { TINY_VOCABULARY = 101, PAGE_TOKENS = 64, MAX_PROMPT = 1024 };
 
+extern const char *tiny_fixture; /* may be set before the model is loaded */
 extern saker_model *tiny_model;
 
 /* A group's setup and teardown. The second checks that no state is left. */
@@ -13,6 +14,8 @@ int load_tiny_model(void **state);
 int free_tiny_model(void **state);
 
 uint64_t bytes_of_pages(size_t pages);
+/* The least memory budget for a context of that many pages. */
+uint64_t budget_of_pages(size_t pages);
 
 typedef struct test_prompt {
     saker_token tokens[MAX_PROMPT];

@@ -11,6 +11,8 @@
 
 #include "saker/saker.h"
 
+#define HYBRID_FIXTURE FIXTURES "/qwen3_5"
+
 /* Pass `&test_error` to calls inside the two macros below. */
 extern saker_error test_error;
 

@@ -279,7 +279,7 @@ static void try_a_model(void) {
     saker_sequence *sequence = NULL;
     saker_generation reply;
     start_failing();
-    saker_status status = saker_model_load(FIXTURES "/llama", &options, &model, &test_error);
+    saker_status status = saker_model_load(toy_fixture, &options, &model, &test_error);
     if (status == SAKER_OK)
         status = saker_sequence_create(model, NULL, &sequence, &test_error);
     if (status == SAKER_OK)
@@ -310,5 +310,11 @@ int main(void) {
         cmocka_unit_test(a_scheduler_with_a_state_folder),
         cmocka_unit_test(a_model_that_is_loaded_and_run),
     };
-    return cmocka_run_group_tests(tests, load_toy_model, unload);
+    const struct CMUnitTest hybrid_tests[] = {
+        cmocka_unit_test(a_sequence_that_is_loaded_forked_and_saved),
+        cmocka_unit_test(a_model_that_is_loaded_and_run),
+    };
+    int failures = cmocka_run_group_tests(tests, load_toy_model, unload);
+    toy_fixture = HYBRID_FIXTURE;
+    return failures + cmocka_run_group_tests(hybrid_tests, load_toy_model, unload);
 }

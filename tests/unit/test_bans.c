@@ -302,5 +302,12 @@ int main(void) {
         cmocka_unit_test(rewinds_compute_nothing_again_in_a_rotating_window),
         cmocka_unit_test(repeated_n_grams_are_avoided_while_anything_else_is_allowed),
     };
-    return cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);
+    const struct CMUnitTest hybrid_tests[] = {
+        cmocka_unit_test(the_tokens_after_a_rewind_are_drawn_anew),
+        cmocka_unit_test(random_replies_hold_no_phrase_and_differ_for_no_other_reason),
+        cmocka_unit_test(rewinds_compute_nothing_again_in_a_rotating_window),
+    };
+    int failures = cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);
+    toy_fixture = HYBRID_FIXTURE;
+    return failures + cmocka_run_group_tests(hybrid_tests, load_toy_model, unload_toy_model);
 }

@@ -85,7 +85,9 @@ static void a_conversation_survives_restarts_and_writes_only_new_pages(void **st
         assert_int_equal(info.restored_tokens, held);
         assert_int_equal(info.computed_tokens, 30);
         size_t pages = sk_page_count(chat.count - 1);
-        assert_int_equal(info.written_bytes / bytes_of_pages(1), pages - held / PAGE_TOKENS);
+        size_t new_pages = pages - held / PAGE_TOKENS;
+        assert_in_range(info.written_bytes, bytes_of_pages(new_pages),
+                        budget_of_pages(new_pages + 1) - 1);
         assert_int_equal(list(PAGES).count, pages);
         assert_int_equal(list(RECORDS).count, 1);
         assert_int_equal(notices.count, 0);
@@ -119,8 +121,8 @@ static void branches_share_their_files_and_are_read_once(void **state) {
 static void what_memory_cannot_hold_comes_back_from_the_disk(void **state) {
     (void)state;
     saker_scheduler *scheduler =
-        restart(NULL, (saker_scheduler_options){.memory_bytes = bytes_of_pages(5)});
-    static test_prompt chats[3];
+        restart(NULL, (saker_scheduler_options){.memory_bytes = budget_of_pages(5)});
+    test_prompt chats[3] = {0};
     saker_generate_options options = sampling(40, 0);
     for (size_t turn = 0; turn < 4; turn++) {
         saker_request *requests[3];
@@ -494,5 +496,14 @@ int main(void) {
         scratch_test(state_belongs_to_weights_and_settings_but_to_no_path),
         scratch_test(the_sample_of_version_1_opens),
     };
-    return cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
+    const struct CMUnitTest hybrid_tests[] = {
+        scratch_test(a_conversation_survives_restarts_and_writes_only_new_pages),
+        scratch_test(what_memory_cannot_hold_comes_back_from_the_disk),
+        scratch_test(a_full_disk_costs_one_notice_and_no_reply),
+        scratch_test(what_a_kill_leaves_is_tidied_and_other_files_stay),
+        scratch_test(a_window_keeps_only_its_pages_on_disk),
+    };
+    int failures = cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
+    tiny_fixture = HYBRID_FIXTURE;
+    return failures + cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
 }

@@ -125,7 +125,7 @@ static void a_turn_computes_only_what_follows_the_common_prefix(void **state) {
         assert_int_equal(take_turn(scheduler, &chat, 20), held);
         assert_int_equal(describe(scheduler).computed_tokens - computed, 1 + 30 + 19);
     }
-    assert_int_equal(describe(scheduler).memory_used, bytes_of_pages(6));
+    assert_in_range(describe(scheduler).memory_used, bytes_of_pages(6), budget_of_pages(6));
 
     /* As when a template strips the reasoning from the last reply. */
     test_prompt stripped = chat;
@@ -186,7 +186,7 @@ static uint64_t rows_for_eight(size_t shared, size_t own) {
         check_reply(requests[i], &prompts[i], options[i]);
     saker_scheduler_info info = describe(scheduler);
     assert_true(info.steps < 20);
-    assert_true(info.memory_used <= bytes_of_pages(shared / PAGE_TOKENS + 8));
+    assert_true(info.memory_used <= bytes_of_pages(shared / PAGE_TOKENS) + 8 * budget_of_pages(1));
     saker_scheduler_free(scheduler);
     return info.computed_tokens;
 }
@@ -290,7 +290,7 @@ static void cancelling_stops_the_work_and_keeps_the_prefix(void **state) {
 static void replies_that_outgrow_the_memory_take_turns(void **state) {
     (void)state;
     saker_scheduler *scheduler =
-        start_scheduler((saker_scheduler_options){.memory_bytes = bytes_of_pages(6)});
+        start_scheduler((saker_scheduler_options){.memory_bytes = budget_of_pages(6)});
     static test_prompt prompts[4];
     saker_request *requests[4];
     watch seen = {.scheduler = scheduler};
@@ -355,13 +355,13 @@ static void many_clients_get_what_each_gets_alone(void **state) {
     (void)state;
     static client clients[CLIENTS];
     const saker_scheduler_options rounds[] = {
-        {.memory_bytes = bytes_of_pages(4)},
-        {.memory_bytes = bytes_of_pages(20), .max_running = 5},
-        {.memory_bytes = bytes_of_pages(1000)},
-        {.memory_bytes = bytes_of_pages(7), .state_folder = "state"},
-        {.memory_bytes = bytes_of_pages(5),
+        {.memory_bytes = budget_of_pages(4)},
+        {.memory_bytes = budget_of_pages(20), .max_running = 5},
+        {.memory_bytes = budget_of_pages(1000)},
+        {.memory_bytes = budget_of_pages(7), .state_folder = "state"},
+        {.memory_bytes = budget_of_pages(5),
          .state_folder = "state",
-         .disk_bytes = bytes_of_pages(9)},
+         .disk_bytes = budget_of_pages(9)},
     };
     for (size_t round = 0; round < SK_COUNT(rounds); round++) {
         saker_scheduler *scheduler = start_scheduler(rounds[round]);
@@ -399,5 +399,14 @@ int main(void) {
         cmocka_unit_test(replies_that_outgrow_the_memory_take_turns),
         scratch_test(many_clients_get_what_each_gets_alone),
     };
-    return cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
+    const struct CMUnitTest hybrid_tests[] = {
+        cmocka_unit_test(a_turn_computes_only_what_follows_the_common_prefix),
+        cmocka_unit_test(a_shared_prompt_is_computed_once),
+        cmocka_unit_test(cancelling_stops_the_work_and_keeps_the_prefix),
+        cmocka_unit_test(replies_that_outgrow_the_memory_take_turns),
+        scratch_test(many_clients_get_what_each_gets_alone),
+    };
+    int failures = cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
+    tiny_fixture = HYBRID_FIXTURE;
+    return failures + cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
 }

@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "engine/model.h"
 #include "kernel/kernel.h"
 
 enum { LENGTH = 330, MAX_VOCABULARY = 128, MAX_WIDTH = 256, WINDOW = 100, SINKS = 3 };
@@ -25,6 +26,8 @@ static const setting settings[] = {
     {FIXTURES "/qwen2", .bits = 5, .exact = true, .window = WINDOW},
     {FIXTURES "/llama-bias", .bits = 8, .window = WINDOW, .kv_bits = 8},
     {FIXTURES "/mlx-mixed", .kv_bits = 8},
+    {HYBRID_FIXTURE, .bits = 4, .window = WINDOW},
+    {FIXTURES "/qwen3_5-text", .exact = true},
 };
 
 /* A model, a text, and the logits of one step over all of it. */
@@ -93,6 +96,13 @@ static void append_other_text(saker_sequence *sequence, size_t count) {
 static uint64_t state_bytes(void) {
     saker_model_describe(base.model, &base.info);
     return base.info.state_bytes;
+}
+
+/* A recurrence holds more or less besides its pages. */
+static void expect_pages(size_t fewest, size_t most) {
+    uint64_t page_bytes = base.info.state_bytes_per_token * SK_PAGE_TOKENS;
+    assert_in_range(state_bytes(), fewest * page_bytes,
+                    most * page_bytes + sk_model_bytes_per_sequence(base.model));
 }
 
 static int set_up(void **state) {
@@ -197,7 +207,7 @@ static void a_floor_bounds_a_window(void **state) {
         assert_ok(saker_sequence_append(sequence, base.tokens + i, 1, got[i], NULL, &test_error));
         saker_sequence_set_floor(sequence, i + 1);
         if (base.setting->window) /* the sinks' page, and the window across three */
-            assert_true(state_bytes() <= base.info.state_bytes_per_token * 4 * 64);
+            expect_pages(1, 4);
     }
     expect_logits(0, LENGTH);
     saker_sequence_free(sequence);
@@ -221,7 +231,7 @@ static void transient_rows_match_and_leave_nothing(void **state) {
     assert_ok(step(base.model, count));
     expect_logits(55, LENGTH);
     assert_int_equal(saker_sequence_length(sequence), 65);
-    assert_int_equal(state_bytes(), base.info.state_bytes_per_token * 128);
+    expect_pages(2, 2);
     assert_ok(saker_sequence_rewind(sequence, 60, NULL, &test_error));
     finish(sequence, LENGTH);
 }
@@ -313,7 +323,8 @@ static void a_cancelled_step_changes_nothing(void **state) {
     saker_step_options options = {sizeof options, after_one_layer, &polls};
     assert_fails(saker_sequence_append(sequence, base.tokens, 200, NULL, &options, &test_error),
                  SAKER_ERROR_CANCELLED, "cancelled");
-    assert_int_equal(state_bytes(), before);
+    expect_pages(1, 1);
+    assert_true(state_bytes() <= before);
     finish(sequence, LENGTH);
 }
 

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "scratch_folder.h"
 
+const char *toy_fixture = FIXTURES "/llama";
 saker_model *toy_model;
 const saker_tokenizer *toy_tokenizer;
 
@@ -59,7 +60,7 @@ int load_toy_model(void **state) {
     write_tokenizer();
     saker_model_options options = {
         .size = sizeof options, .threads = 1, .exact = true, .tokenizer_file = "tokenizer.json"};
-    assert_ok(saker_model_load(FIXTURES "/llama", &options, &toy_model, &test_error));
+    assert_ok(saker_model_load(toy_fixture, &options, &toy_model, &test_error));
     assert_ok(saker_model_tokenizer(toy_model, &toy_tokenizer, &test_error));
     return 0;
 }

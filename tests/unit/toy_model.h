@@ -8,6 +8,7 @@
 
 enum { TOY_VOCABULARY = 101, TOY_PAD = 0, TOY_MARK = 1, TOY_END = 2 };
 
+extern const char *toy_fixture; /* may be set before the model is loaded */
 extern saker_model *toy_model;
 extern const saker_tokenizer *toy_tokenizer;
 

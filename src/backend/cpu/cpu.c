@@ -177,6 +177,7 @@ static const sk_backend_ops cpu_ops = {
     .narrow = narrow,
     .read_hidden = read_hidden,
     .read_logits = sk_cpu_read_logits,
+    .recurrence = &sk_cpu_recurrence_ops,
 };
 
 saker_status sk_cpu_create(const sk_cpu_options *options, sk_backend **backend,

@@ -83,4 +83,7 @@ void sk_cpu_turn(const sk_cpu *cpu, size_t row, bool for_sinks, float *head);
 saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_error *error);
 saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_error *error);
 
+/* recurrence/ */
+extern const struct sk_recurrence_ops sk_cpu_recurrence_ops;
+
 #endif

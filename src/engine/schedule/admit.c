@@ -3,10 +3,9 @@
 
 /* Where a request could start from. */
 typedef struct origin {
-    const saker_sequence *sequence; /* cached or running; NULL for none */
-    size_t length;                  /* that it has of the request's tokens */
-    size_t saved_length;            /* that the state folder has */
-    saker_request *leader;          /* a running request that has yet to compute more than that */
+    sk_source source;      /* cached or running */
+    size_t saved_length;   /* that the state folder has */
+    saker_request *leader; /* a running request that has yet to compute more than that */
     size_t coming_length;
 } origin;
 
@@ -16,14 +15,12 @@ static size_t common_length(saker_token_span span, const saker_token *tokens, si
 
 static origin find_origin(const sk_queue *queue, saker_token_span span) {
     origin best = {.saved_length = sk_prefix_cache_saved_length(&queue->cache, span)};
-    best.sequence = sk_prefix_cache_find(&queue->cache, span, &best.length);
+    best.source = sk_prefix_cache_find(&queue->cache, span);
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *other = queue->running[i];
         size_t held = common_length(span, other->sequence->tokens, (size_t)other->sequence->length);
-        if (held > best.length && !other->restoring) {
-            best.sequence = other->sequence;
-            best.length = held;
-        }
+        if (!other->restoring)
+            sk_source_consider(&best.source, other->sequence, held);
         saker_token_span planned = sk_generator_reusable(other->generator);
         size_t coming = common_length(span, planned.tokens, planned.count);
         if (coming > best.coming_length && (coming > held || other->restoring)) {
@@ -34,12 +31,16 @@ static origin find_origin(const sk_queue *queue, saker_token_span span) {
     return best;
 }
 
-static saker_status branch_off(const sk_queue *queue, const origin *from, saker_sequence **sequence,
-                               saker_error *error) {
-    if (!from->sequence)
-        return saker_sequence_create(queue->model, NULL, sequence, error);
-    SK_TRY(saker_sequence_fork(from->sequence, sequence, error));
-    sk_sequence_shorten(*sequence, from->length);
+/* Where two requests have parted, as after a system message, more are likely to. */
+static saker_status branch_off(const sk_queue *queue, const sk_source *from,
+                               saker_sequence **sequence, saker_error *error) {
+    if (from->sequence)
+        SK_TRY(saker_sequence_fork(from->sequence, sequence, error));
+    else
+        SK_TRY(saker_sequence_create(queue->model, NULL, sequence, error));
+    sk_sequence_shorten(*sequence, from->ready);
+    if (from->ready < from->common)
+        sk_sequence_mark(*sequence, from->common);
     return SAKER_OK;
 }
 
@@ -68,11 +69,11 @@ static void list_running(sk_queue *queue) {
             queue->running[queue->running_count++] = queue->requests[i];
 }
 
-static void start(sk_queue *queue, size_t index, saker_sequence *sequence, size_t saved_length) {
+static void start(sk_queue *queue, size_t index, saker_sequence *sequence, const origin *from) {
     saker_request *request = queue->requests[index];
     request->sequence = sequence;
-    request->restoring = saved_length > (size_t)sequence->length;
-    request->next_length = saved_length;
+    request->restoring = from->saved_length > from->source.common;
+    request->next_length = from->saved_length;
     if (!request->restoring)
         sk_generator_attach(request->generator, sequence);
     sk_prefix_cache_touch(&queue->cache, sk_generator_reusable(request->generator));
@@ -95,10 +96,10 @@ static bool consider(sk_queue *queue, size_t index) {
     saker_token_span span = sk_generator_reusable(request->generator);
     origin from = find_origin(queue, span);
     saker_sequence *sequence;
-    if (branch_off(queue, &from, &sequence, &request->error) != SAKER_OK)
+    if (branch_off(queue, &from.source, &sequence, &request->error) != SAKER_OK)
         return true;
     sk_applicant applicant = {.reusable = span.count,
-                              .ready = from.length,
+                              .ready = from.source.ready,
                               .coming = from.coming_length,
                               .promised = request->promised,
                               .needed_bytes = bytes_needed_with(queue, request, sequence),
@@ -106,7 +107,7 @@ static bool consider(sk_queue *queue, size_t index) {
     sk_verdict verdict = sk_judge(&applicant, queue->running_count, queue->options.memory_bytes);
     request->awaits_memory = verdict == SK_AWAIT_MEMORY;
     if (verdict == SK_START)
-        start(queue, index, sequence, from.saved_length);
+        start(queue, index, sequence, &from);
     else
         saker_sequence_free(sequence);
     if (verdict == SK_AWAIT_PREFIX)

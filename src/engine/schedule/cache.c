@@ -47,11 +47,32 @@ void sk_prefix_cache_keep(sk_prefix_cache *cache, saker_sequence *sequence) {
     saker_sequence_free(needless);
 }
 
-const saker_sequence *sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span,
-                                           size_t *length) {
+void sk_source_consider(sk_source *best, const saker_sequence *sequence, size_t common) {
+    size_t ready = common > best->ready ? sk_sequence_resume_point(sequence, common) : 0;
+    best->common = SK_MAX(best->common, common);
+    if (ready > best->ready)
+        *best = (sk_source){sequence, ready, best->common};
+}
+
+/* Goes outwards from the longest match, for as long as a leaf has more in common than is ready. */
+sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span) {
+    const sk_leaf *first = cache->tree.leaves;
     sk_match match = sk_prefix_find(&cache->tree, span.tokens, span.count);
-    *length = match.length;
-    return match.leaf ? match.leaf->value : NULL;
+    sk_source best = {0};
+    size_t common = match.length;
+    for (const sk_leaf *leaf = match.leaf; common > best.ready; leaf--) {
+        sk_source_consider(&best, leaf->value, common);
+        if (leaf == first)
+            break;
+        common = SK_MIN(common, leaf->branch);
+    }
+    common = match.length;
+    for (const sk_leaf *leaf = match.leaf;
+         common > best.ready && ++leaf < first + cache->tree.count;) {
+        common = SK_MIN(common, leaf->branch);
+        sk_source_consider(&best, leaf->value, common);
+    }
+    return best;
 }
 
 size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span) {
@@ -76,14 +97,19 @@ bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequen
     sk_match match = sk_prefix_find(&cache->archive->records, span.tokens, span.count);
     if (match.length > held) {
         saker_error reason;
+        size_t ready = sk_sequence_resume_point(sequence, held);
         if (sk_load_more(cache->archive, match.leaf->value, match.length, sequence, &reason) ==
             SAKER_OK) {
-            cache->restored_tokens += (size_t)sequence->length - held;
+            size_t now_ready = sk_sequence_resume_point(sequence, (size_t)sequence->length);
+            cache->restored_tokens += now_ready - SK_MIN(ready, now_ready);
             return true;
         }
         notify(cache, &reason, "its tokens are computed again");
     }
-    sk_sequence_shorten(sequence, (size_t)sequence->length);
+    size_t common = (size_t)sequence->length;
+    sk_sequence_shorten(sequence, common);
+    if ((size_t)sequence->length < common)
+        sk_sequence_mark(sequence, common);
     return false;
 }
 

@@ -27,9 +27,17 @@ void sk_prefix_cache_close(sk_prefix_cache *cache);
 /* Takes the sequence over. */
 void sk_prefix_cache_keep(sk_prefix_cache *cache, saker_sequence *sequence);
 
-/* The sequence in memory with the longest prefix of `span`, and that length; or NULL and 0. */
-const saker_sequence *sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span,
-                                           size_t *length);
+/* The best sequence so far from which to compute some tokens. Starts as {0}. */
+typedef struct sk_source {
+    const saker_sequence *sequence; /* or NULL */
+    size_t ready;                   /* the length from which it can go on */
+    size_t common; /* the most of the tokens that any sequence has; a recurrence may be behind */
+} sk_source;
+
+/* Offers a sequence that has the first `common` of the tokens. */
+void sk_source_consider(sk_source *best, const saker_sequence *sequence, size_t common);
+
+sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span);
 size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span);
 
 /* Notes that a reply starts from what the cache has of `span`. */

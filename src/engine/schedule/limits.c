@@ -28,20 +28,20 @@ static uint64_t default_memory_bytes(const saker_model_info *model) {
 }
 
 static saker_status settle_context(saker_scheduler_options *options, const saker_model_info *model,
-                                   saker_error *error) {
+                                   uint64_t fixed, saker_error *error) {
     uint64_t page_bytes = model->state_bytes_per_token * SK_PAGE_TOKENS;
-    uint64_t pages =
-        SK_MIN(options->memory_bytes / page_bytes, SAKER_MAX_SEQUENCE_LENGTH / SK_PAGE_TOKENS);
+    uint64_t room = options->memory_bytes - SK_MIN(fixed, options->memory_bytes);
+    uint64_t pages = SK_MIN(room / page_bytes, SAKER_MAX_SEQUENCE_LENGTH / SK_PAGE_TOKENS);
     int32_t most = (int32_t)SK_MAX(pages, 1) * SK_PAGE_TOKENS;
     int32_t preset = model->trained_length ? SK_MIN(model->trained_length, most) : most;
     SK_TRY(settle_count(&options->max_context, "max_context", preset, SAKER_MAX_SEQUENCE_LENGTH,
                         error));
     uint64_t needed_pages = sk_page_count((size_t)options->max_context);
     if (needed_pages > pages)
-        return sk_fail(error, SAKER_ERROR_ARGUMENT,
-                       "a context of %d tokens needs %" PRIu64
-                       " bytes, and the memory budget is %" PRIu64,
-                       options->max_context, needed_pages * page_bytes, options->memory_bytes);
+        return sk_fail(
+            error, SAKER_ERROR_ARGUMENT,
+            "a context of %d tokens needs %" PRIu64 " bytes, and the memory budget is %" PRIu64,
+            options->max_context, fixed + needed_pages * page_bytes, options->memory_bytes);
     return SAKER_OK;
 }
 
@@ -59,5 +59,5 @@ saker_status sk_settle_limits(const saker_model *model, saker_scheduler_options 
         settle_count(&options->max_running, "max_running", DEFAULT_RUNNING, MOST_RUNNING, error));
     SK_TRY(
         settle_count(&options->max_waiting, "max_waiting", DEFAULT_WAITING, MOST_WAITING, error));
-    return settle_context(options, &info, error);
+    return settle_context(options, &info, sk_model_bytes_per_sequence(model), error);
 }

@@ -30,6 +30,14 @@ static const renaming rope_keys[] = {
     {"truncate", "rope.scaling.yarn_truncate"},
 };
 
+static const renaming delta_net_keys[] = {
+    {"linear_conv_kernel_dim", "ssm.conv_kernel"},
+    {"linear_key_head_dim", "ssm.state_size"},
+    {"linear_num_key_heads", "ssm.group_count"},
+    {"linear_num_value_heads", "ssm.time_step_rank"},
+    {"mtp_num_hidden_layers", "nextn_predict_layers"},
+};
+
 static const struct {
     const char *member, *key;
     bool ends;
@@ -44,7 +52,8 @@ static const struct {
 
 /* Most files keep only one of a model's end ids, and leave the others to be known by spelling. */
 static const char *const end_spellings[] = {
-    "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|end|>", "</s>",
+    "<|im_end|>",      "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",
+    "<|end_of_text|>", "<|end|>",       "</s>",       "<end_of_turn>",
 };
 
 /* A JSON file in the making. The first failure sticks. */
@@ -84,9 +93,7 @@ static saker_status attach(draft *self, sk_checkpoint *checkpoint, const char *n
 }
 
 static json_object *setting(const draft *self, const char *key) {
-    char full_key[256];
-    snprintf(full_key, sizeof full_key, "%.100s.%s", self->architecture, key);
-    return sk_json_get(self->values, full_key);
+    return sk_gguf_setting(self->values, self->architecture, key);
 }
 
 static void copy_settings(draft *self, json_object *target, const renaming *keys, size_t count) {
@@ -114,12 +121,51 @@ static void write_rope(draft *self, json_object *rope, int32_t head_size) {
         put(self, rope, "adjacent_pairs", json_object_new_boolean(true));
 }
 
+static int32_t width_a_head(const draft *self) {
+    int32_t heads = json_object_get_int(setting(self, "attention.head_count"));
+    return heads > 0 ? json_object_get_int(setting(self, "embedding_length")) / heads : 0;
+}
+
 static int32_t find_head_size(const draft *self) {
     json_object *stated = setting(self, "attention.key_length");
-    int32_t heads = json_object_get_int(setting(self, "attention.head_count"));
-    if (stated || heads <= 0)
-        return json_object_get_int(stated);
-    return json_object_get_int(setting(self, "embedding_length")) / heads;
+    return stated ? json_object_get_int(stated) : width_a_head(self);
+}
+
+/* Older files have no list of the layers' types, but a layer's tensors show it in all. */
+static void write_qwen3_5(draft *self, json_object *config, const sk_checkpoint *checkpoint,
+                          const sk_gguf_naming *naming) {
+    put(self, config, "model_type", json_object_new_string("qwen3_5"));
+    put(self, config, "num_hidden_layers", json_object_new_int64(naming->layers));
+    copy_settings(self, config, delta_net_keys, SK_COUNT(delta_net_keys));
+    put(self, config, "linear_value_head_dim",
+        json_object_new_int64(naming->gate_rows / SK_MAX(naming->value_heads, 1)));
+    json_object *types = put(self, config, "layer_types", json_object_new_array());
+    for (int64_t layer = 0; layer < SK_MIN(naming->layers, (int64_t)checkpoint->tensor_count);
+         layer++) {
+        char name[64];
+        snprintf(name, sizeof name, "model.layers.%" PRId64 ".linear_attn.rates", layer);
+        bool is_linear = sk_checkpoint_tensor(checkpoint, name);
+        put(self, types, NULL,
+            json_object_new_string(is_linear ? "linear_attention" : "full_attention"));
+    }
+}
+
+/* The file does not say how scores are scaled. Only the largest model, which is known by its
+ * layers, does not scale them by its heads' size. */
+static void write_gemma3(draft *self, json_object *config, json_object *rope, int32_t head_size) {
+    enum { LAYERS_OF_27B = 62 };
+    static const renaming keys[] = {{"sliding_window", "attention.sliding_window"},
+                                    {"sliding_window_pattern", "attention.sliding_window_pattern"},
+                                    {"rope_local_base_freq", "rope.freq_base_swa"},
+                                    {"final_logit_softcapping", "final_logit_softcapping"}};
+    copy_settings(self, config, keys, SK_COUNT(keys));
+    if (!setting(self, "attention.sliding_window"))
+        put(self, config, "sliding_window_pattern", json_object_new_int(1));
+    bool is_27b = json_object_get_int(setting(self, "block_count")) == LAYERS_OF_27B;
+    put(self, config, "query_pre_attn_scalar",
+        json_object_new_int(is_27b ? width_a_head(self) : head_size));
+    put(self, config, SK_WHOLE_GAINS, json_object_new_boolean(true));
+    put(self, config, "rope_scaling", json_object_get(rope)); /* for the full layers alone */
 }
 
 /* Settings that change what a model computes, and that no config of ours can express. */
@@ -133,6 +179,9 @@ static saker_status refuse_variants(const draft *self) {
         key = "attention.causal";
     else if (amplitude && json_object_get_double(amplitude) != 1)
         key = "rope.scaling.attn_factor";
+    if (sk_json_get(self->values, "prism.hadamard.version"))
+        return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED,
+                       "weights that \"prism.hadamard\" has rotated are not supported");
     if (!key)
         return SAKER_OK;
     return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED, "\"%.60s.%s\" of %.60s is not supported",
@@ -140,12 +189,8 @@ static saker_status refuse_variants(const draft *self) {
 }
 
 saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_header *header,
-                                   saker_error *error) {
-    draft self = {.values = header->values, .error = error};
-    SK_TRY(sk_json_string(header->values, "general.architecture", &self.architecture, error));
-    if (!self.architecture)
-        return sk_fail(error, SAKER_ERROR_FORMAT,
-                       "its GGUF metadata lacks \"general.architecture\"");
+                                   const sk_gguf_naming *naming, saker_error *error) {
+    draft self = {header->values, naming->architecture, .error = error};
     const sk_tensor *embedding = sk_checkpoint_tensor(checkpoint, "model.embed_tokens.weight");
     if (!embedding)
         return sk_fail(error, SAKER_ERROR_FORMAT,
@@ -164,7 +209,12 @@ saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_head
     put(&self, config, "tie_word_embeddings", json_object_new_boolean(tied));
     put(&self, config, "attention_bias", json_object_new_boolean(attention_bias));
     put(&self, config, "mlp_bias", json_object_new_boolean(mlp_bias));
-    write_rope(&self, put(&self, config, "rope_parameters", json_object_new_object()), head_size);
+    json_object *rope = put(&self, config, "rope_parameters", json_object_new_object());
+    write_rope(&self, rope, head_size);
+    if (strcmp(self.architecture, "gemma3") == 0)
+        write_gemma3(&self, config, rope, head_size);
+    if (strcmp(self.architecture, "qwen35") == 0)
+        write_qwen3_5(&self, config, checkpoint, naming);
     return attach(&self, checkpoint, "config.json", config);
 }
 

@@ -2,8 +2,7 @@
 #ifndef SK_FORMAT_GGUF_ATTACHMENTS_H
 #define SK_FORMAT_GGUF_ATTACHMENTS_H
 
-#include "format/gguf/header.h"
-#include "format/reader.h"
+#include "format/gguf/names.h"
 
 /* Attaches the tokenizer, its special tokens and templates, and the end ids, if there are any.
  * `identity` changes whenever the file does. */
@@ -12,6 +11,6 @@ saker_status sk_gguf_attach_text(sk_checkpoint *checkpoint, const sk_gguf_header
 
 /* Attaches config.json. The tensors must be sorted, since it tells which of them exist. */
 saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_header *header,
-                                   saker_error *error);
+                                   const sk_gguf_naming *naming, saker_error *error);
 
 #endif

@@ -6,54 +6,17 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "format/gguf/attachments.h"
+#include "format/gguf/names.h"
 #include "format/gguf/types.h"
 
 #define SPLIT_ENDING "-%05d-of-%05d.gguf"
 
-enum { MAX_NAME_SIZE = 255, MAX_RANK = 4, MAX_SPLITS = 65535, DEFAULT_ALIGNMENT = 32 };
-
-/* Each ends with the dot before "weight" or "bias". */
-static const struct {
-    const char *theirs, *ours;
-} modules[] = {
-    {"token_embd.", "model.embed_tokens."},
-    {"output_norm.", "model.norm."},
-    {"output.", "lm_head."},
-    {"rope_freqs.", SK_ROPE_DIVISORS "."},
-    {"attn_norm.", "input_layernorm."},
-    {"attn_q.", "self_attn.q_proj."},
-    {"attn_k.", "self_attn.k_proj."},
-    {"attn_v.", "self_attn.v_proj."},
-    {"attn_output.", "self_attn.o_proj."},
-    {"attn_q_norm.", "self_attn.q_norm."},
-    {"attn_k_norm.", "self_attn.k_norm."},
-    {"ffn_norm.", "post_attention_layernorm."},
-    {"ffn_gate.", "mlp.gate_proj."},
-    {"ffn_up.", "mlp.up_proj."},
-    {"ffn_down.", "mlp.down_proj."},
-};
-
-/* A module that we do not know keeps its name, so that it can be refused by it. */
-static saker_status add_renamed(sk_checkpoint *checkpoint, sk_tensor tensor, saker_error *error) {
-    bool in_layer = sk_starts_with(tensor.name, "blk.");
-    const char *number = tensor.name + (in_layer ? strlen("blk.") : 0);
-    int number_size = in_layer ? (int)strspn(number, "0123456789.") : 0;
-    const char *module = "", *rest = number + number_size;
-    for (size_t i = 0; i < SK_COUNT(modules) && !*module; i++)
-        if (sk_starts_with(rest, modules[i].theirs)) {
-            module = modules[i].ours;
-            rest += strlen(modules[i].theirs);
-        }
-    char name[2 * MAX_NAME_SIZE];
-    snprintf(name, sizeof name, "%s%.*s%s%s", in_layer ? "model.layers." : "", number_size, number,
-             module, rest);
-    tensor.name = name;
-    return sk_reader_add_tensor(checkpoint, &tensor, error);
-}
+enum { MAX_RANK = 4, MAX_SPLITS = 65535, DEFAULT_ALIGNMENT = 32 };
 
 /* One file's list of tensors. */
 typedef struct directory {
     sk_checkpoint *checkpoint;
+    const sk_gguf_naming *naming;
     const char *path;
     sk_gguf_cursor cursor;
     sk_bytes data; /* what follows the list and its padding */
@@ -81,12 +44,12 @@ static saker_status describe_tensor(directory *self, sk_tensor *tensor) {
 }
 
 static saker_status read_tensor(directory *self) {
-    char name[MAX_NAME_SIZE + 1] = "";
+    char name[SK_GGUF_MAX_NAME_SIZE + 1] = "";
     sk_bytes stored = sk_gguf_take_string(&self->cursor);
     memcpy(name, stored.data, stored.size);
     sk_tensor tensor = {.name = name, .path = self->path};
     SK_TRY(sk_error_context(describe_tensor(self, &tensor), self->error, "tensor %s", name));
-    return add_renamed(self->checkpoint, tensor, self->error);
+    return sk_gguf_add_tensor(self->checkpoint, self->naming, &tensor, self->error);
 }
 
 /* Checks the names' sizes and the ranks, and moves past the list. */
@@ -100,18 +63,18 @@ static saker_status skip_list(sk_gguf_cursor *cursor, uint64_t count, saker_erro
         sk_gguf_take_number(cursor, 8);
         if (cursor->overran)
             return sk_fail(error, SAKER_ERROR_FORMAT, "its list of tensors is cut off or damaged");
-        if (name_size > MAX_NAME_SIZE || rank < 1 || rank > MAX_RANK)
+        if (name_size > SK_GGUF_MAX_NAME_SIZE || rank < 1 || rank > MAX_RANK)
             return sk_fail(error, SAKER_ERROR_FORMAT,
                            "tensor %" PRIu64 " must have 1 to %d axes, and a name of at most %d "
                            "bytes",
-                           i, MAX_RANK, MAX_NAME_SIZE);
+                           i, MAX_RANK, SK_GGUF_MAX_NAME_SIZE);
     }
     return SAKER_OK;
 }
 
-static saker_status read_tensors(sk_checkpoint *checkpoint, const char *path,
-                                 const sk_mapping *file, const sk_gguf_header *header,
-                                 saker_error *error) {
+static saker_status read_tensors(sk_checkpoint *checkpoint, const sk_gguf_naming *naming,
+                                 const char *path, const sk_mapping *file,
+                                 const sk_gguf_header *header, saker_error *error) {
     int64_t alignment = DEFAULT_ALIGNMENT;
     SK_TRY(sk_json_int(header->values, "general.alignment", 1, INT32_MAX, &alignment, error));
     sk_bytes list = {file->data + header->bytes.size, file->size - header->bytes.size};
@@ -122,7 +85,8 @@ static saker_status read_tensors(sk_checkpoint *checkpoint, const char *path,
     checkpoint->weights_identity = sk_hash(checkpoint->weights_identity ^ file->identity, list.data,
                                            list.size - after.rest.size);
     directory self = {
-        checkpoint, path, {list, false}, {file->data + start, file->size - start}, .error = error};
+        checkpoint,    naming, path, {list, false}, {file->data + start, file->size - start},
+        .error = error};
     for (uint64_t i = 0; i < header->tensor_count; i++)
         SK_TRY(read_tensor(&self));
     return SAKER_OK;
@@ -149,8 +113,8 @@ static saker_status check_place(const sk_gguf_header *header, int number, int co
     return SAKER_OK;
 }
 
-static saker_status read_later_part(sk_checkpoint *checkpoint, int number, int count,
-                                    saker_error *error) {
+static saker_status read_later_part(sk_checkpoint *checkpoint, const sk_gguf_naming *naming,
+                                    int number, int count, saker_error *error) {
     char ending[48];
     size_t ending_size = (size_t)snprintf(ending, sizeof ending, SPLIT_ENDING, 1, count);
     size_t size = strlen(checkpoint->path);
@@ -171,46 +135,55 @@ static saker_status read_later_part(sk_checkpoint *checkpoint, int number, int c
     if (status == SAKER_OK)
         status = check_place(&header, number, count, error);
     if (status == SAKER_OK)
-        status = read_tensors(checkpoint, path, &file, &header, error);
+        status = read_tensors(checkpoint, naming, path, &file, &header, error);
     json_object_put(header.values);
     return sk_error_context(status, error, "%s", path);
 }
 
+/* What the first part says of the whole. */
+typedef struct first_part {
+    sk_gguf_header header;
+    sk_gguf_naming naming;
+    int count;
+} first_part;
+
 static saker_status read_first_part(sk_checkpoint *checkpoint, const sk_mapping *file,
-                                    sk_checkpoint_parts parts, sk_gguf_header *header, int *count,
+                                    sk_checkpoint_parts parts, first_part *first,
                                     saker_error *error) {
+    sk_gguf_header *header = &first->header;
     int number;
     SK_TRY(sk_gguf_read_header((sk_bytes){file->data, file->size}, header, error));
-    SK_TRY(read_place(header, &number, count, error));
+    SK_TRY(read_place(header, &number, &first->count, error));
     if (number > 0)
         return sk_fail(error, SAKER_ERROR_FORMAT, "it is part %d of %d; name the first part",
-                       number + 1, *count);
+                       number + 1, first->count);
     SK_TRY(sk_gguf_attach_text(checkpoint, header, file->identity, error));
     if (parts == SK_ATTACHMENTS_ONLY)
         return SAKER_OK;
-    return read_tensors(checkpoint, checkpoint->path, file, header, error);
+    SK_TRY(sk_gguf_read_naming(header, &first->naming, error));
+    return read_tensors(checkpoint, &first->naming, checkpoint->path, file, header, error);
 }
 
 static saker_status read_parts(sk_checkpoint *checkpoint, const sk_mapping *file,
-                               sk_checkpoint_parts parts, sk_gguf_header *header,
-                               saker_error *error) {
+                               sk_checkpoint_parts parts, first_part *first, saker_error *error) {
     const char *path = checkpoint->path;
-    int count = 1;
-    SK_TRY(sk_error_context(read_first_part(checkpoint, file, parts, header, &count, error), error,
-                            "%s", path));
+    SK_TRY(sk_error_context(read_first_part(checkpoint, file, parts, first, error), error, "%s",
+                            path));
     if (parts == SK_ATTACHMENTS_ONLY)
         return SAKER_OK;
-    for (int number = 1; number < count; number++)
-        SK_TRY(read_later_part(checkpoint, number, count, error));
+    for (int number = 1; number < first->count; number++)
+        SK_TRY(read_later_part(checkpoint, &first->naming, number, first->count, error));
     SK_TRY(sk_reader_sort_tensors(checkpoint, error));
-    SK_TRY(sk_error_context(sk_gguf_attach_config(checkpoint, header, error), error, "%s", path));
+    SK_TRY(
+        sk_error_context(sk_gguf_attach_config(checkpoint, &first->header, &first->naming, error),
+                         error, "%s", path));
     return sk_reader_parse_config(checkpoint, error);
 }
 
 saker_status sk_read_gguf(sk_checkpoint *checkpoint, const sk_mapping *file,
                           sk_checkpoint_parts parts, saker_error *error) {
-    sk_gguf_header header = {0};
-    saker_status status = read_parts(checkpoint, file, parts, &header, error);
-    json_object_put(header.values);
+    first_part first = {0};
+    saker_status status = read_parts(checkpoint, file, parts, &first, error);
+    json_object_put(first.header.values);
     return status;
 }

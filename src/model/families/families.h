@@ -10,7 +10,8 @@
     family(llama)           \
     family(mistral)         \
     family(qwen2)           \
-    family(qwen3)
+    family(qwen3)           \
+    family(qwen3_5)
 /* clang-format on */
 
 #define SK_DECLARE_FAMILY(model_type) void sk_bind_##model_type(sk_binder *binder);

@@ -17,6 +17,9 @@
 #define WORDS_AND_DIGITS(digits)                                                                   \
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}" digits                     \
     "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+#define MARKED_WORDS                                                                               \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?[\\p{L}\\p{M}]+|\\p{N}"                    \
+    "| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 #define WORD_START "[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
 #define SMALL_LETTER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
 #define WORDS_BY_CASE                                                                              \
@@ -41,6 +44,7 @@ static const byte_level_kind kinds[] = {
      .adds_bos = true},
     {{"smaug-bpe", "dbrx"}, .splits = {WORDS_AND_DIGITS("{1,3}")}},
     {{"qwen2", "deepseek-r1-qwen"}, {WORDS_AND_DIGITS("")}, .composes = true},
+    {{"qwen35"}, {MARKED_WORDS}, .composes = true},
     {{"minicpm5"}, {"\\p{N}{1,3}", WORDS_AND_DIGITS("+")}, .ignores_merges = true},
     {{"tekken"}, {WORDS_BY_CASE}, .ignores_merges = true, .adds_bos = true},
 };

@@ -1,0 +1,199 @@
+#!/usr/bin/env python3
+"""Writes the fixtures of qwen3_5 into tests/fixtures, as make_fixtures.py does the others.
+
+tools/make_hybrid_fixtures.py [NAME...]
+"""
+
+import argparse
+import random
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gguf
+import llama_cpp_tools
+import torch
+from make_fixtures import (
+    FIXTURES,
+    TOKEN_COUNT,
+    VOCABULARY,
+    Settings,
+    convert_to_mlx,
+    edit_json,
+    shape,
+    write_expected,
+)
+from oracles import Logits, mlx_logits, transformers_logits
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+
+Tensors = dict[str, torch.Tensor]
+
+VISION = {
+    "depth": 1,
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_heads": 1,
+    "patch_size": 2,
+    "num_position_embeddings": 4,
+    "out_hidden_size": 8,
+}
+
+
+def delta_shape(key_heads: int, key_size: int, value_heads: int, value_size: int) -> Settings:
+    return {
+        "linear_num_key_heads": key_heads,
+        "linear_key_head_dim": key_size,
+        "linear_num_value_heads": value_heads,
+        "linear_value_head_dim": value_size,
+    }
+
+
+def text_settings(layers: str, **more: Any) -> Settings:
+    """`layers` has an L for each linear layer, and an F for each of full attention."""
+    return {
+        "vocab_size": VOCABULARY,
+        "num_hidden_layers": len(layers),
+        "layer_types": [{"L": "linear_attention", "F": "full_attention"}[kind] for kind in layers],
+        "max_position_embeddings": 2048,
+        "rms_norm_eps": 1e-3,
+        "rope_parameters": {
+            "rope_type": "default",
+            "rope_theta": 5000.0,
+            "partial_rotary_factor": 0.25,
+            "mrope_interleaved": True,
+            "mrope_section": [2, 1, 1],
+        },
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        **more,
+    }
+
+
+def randomize(tensors: Tensors) -> None:
+    """The heads forget over 1 to some hundred tokens, so that old state still shows."""
+    for name, tensor in tensors.items():
+        if name.endswith("A_log"):
+            tensor.copy_(torch.linspace(-6, 0, len(tensor))[torch.randperm(len(tensor))])
+        elif name.endswith("linear_attn.norm.weight"):
+            tensor.uniform_(0.5, 1.5)
+        elif tensor.dim() == 1:
+            tensor.uniform_(-0.5, 0.5)
+        else:
+            tensor.normal_(0, 1.2 / tensor[0].numel() ** 0.5)
+
+
+def mtp_tensors(tensors: Tensors, full_layer: str, width: int) -> Tensors:
+    """transformers has no such module. Its layer has the shape of one of full attention."""
+    added = {
+        name.replace(full_layer, "mtp.layers.0."): torch.empty(tensor.shape)
+        for name, tensor in tensors.items()
+        if name.startswith(full_layer)
+    }
+    added["mtp.fc.weight"] = torch.empty(width, 2 * width)
+    for norm in ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm"):
+        added[f"mtp.{norm}.weight"] = torch.empty(width)
+    randomize(added)
+    return added
+
+
+def edit_tensors(folder: Path, edit: Callable[[Tensors], Tensors]) -> None:
+    tensors = {name: t.clone() for name, t in load_file(folder / "model.safetensors").items()}
+    save_file(edit(tensors), folder / "model.safetensors", metadata={"format": "pt"})
+
+
+def write_published_form(folder: Path, text: Settings, tied: bool, dtype: torch.dtype) -> None:
+    """With a vision tower and an MTP head, as Qwen's checkpoints have."""
+    text = {**text, "tie_word_embeddings": tied, "mtp_num_hidden_layers": 1}
+    config = AutoConfig.for_model(
+        "qwen3_5", text_config=text, vision_config=VISION, tie_word_embeddings=tied
+    )
+    model = AutoModelForImageTextToText.from_config(config)  # type: ignore[no-untyped-call]
+    randomize(model.state_dict())
+    model.to(dtype).save_pretrained(folder)
+    full_layer = f"model.language_model.layers.{text['layer_types'].index('full_attention')}."
+
+    def add_mtp(tensors: Tensors) -> Tensors:
+        added = mtp_tensors(tensors, full_layer, text["hidden_size"])
+        return tensors | {name: tensor.to(dtype) for name, tensor in added.items()}
+
+    edit_tensors(folder, add_mtp)
+
+
+def write_hugging_face(folder: Path, tokens: list[int]) -> Logits:
+    text = text_settings("LLFLF", **shape(56, 76, 4, 2, head_dim=32), **delta_shape(2, 32, 4, 16))
+    write_published_form(folder, text, tied=True, dtype=torch.bfloat16)
+    return transformers_logits(folder, tokens)
+
+
+def write_text_only(folder: Path, tokens: list[int]) -> Logits:
+    text = text_settings("LFL", **shape(40, 52, 3, 1, head_dim=32), **delta_shape(3, 16, 3, 48))
+    config = AutoConfig.for_model("qwen3_5_text", **text, linear_conv_kernel_dim=3)
+    model = AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+    randomize(model.state_dict())
+    model.to(torch.float16).save_pretrained(folder)
+    return transformers_logits(folder, tokens)
+
+
+def write_mlx(folder: Path, tokens: list[int]) -> Logits:
+    text = text_settings("LLLF", **shape(64, 64, 2, 1, head_dim=32), **delta_shape(1, 32, 2, 32))
+    with tempfile.TemporaryDirectory() as source:
+        write_published_form(Path(source), text, tied=False, dtype=torch.bfloat16)
+        convert_to_mlx(Path(source), folder, "bfloat16", {"q_bits": 4, "q_group_size": 32})
+    return mlx_logits(folder, tokens)
+
+
+def round_to_q8_0(tensors: Tensors) -> Tensors:
+    kind = gguf.GGMLQuantizationType.Q8_0
+    return {
+        name: torch.tensor(gguf.dequantize(gguf.quantize(tensor.numpy(), kind), kind))
+        if tensor.dim() == 2 and "visual" not in name
+        else tensor
+        for name, tensor in tensors.items()
+    }
+
+
+def write_gguf(folder: Path, tokens: list[int]) -> Logits:
+    """The source's weights are exact in Q8_0, so its logits are those of the file."""
+    sizes = shape(32, 64, 2, 1, head_dim=32) | delta_shape(2, 32, 4, 32)
+    text = text_settings("LFLF", **sizes)
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as name:
+        source = Path(name)
+        write_published_form(source, text, tied=True, dtype=torch.float32)
+        edit_tensors(source, round_to_q8_0)
+        edit_json(
+            source / "config.json", lambda c: c["text_config"].update(full_attention_interval=2)
+        )
+        llama_cpp_tools.convert(source, folder / "model.gguf", "q8_0", vocabulary=False)
+        return transformers_logits(source, tokens)
+
+
+WRITERS = {
+    "qwen3_5": write_hugging_face,
+    "qwen3_5-text": write_text_only,
+    "qwen3_5-mlx": write_mlx,
+    "qwen3_5-gguf": write_gguf,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes the test fixtures of qwen3_5.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WRITERS))
+    names = parser.parse_args().names or list(WRITERS)
+    if unknown := set(names) - set(WRITERS):
+        parser.error(f"no fixture is named {', '.join(sorted(unknown))}")
+    for name in names:
+        seed = zlib.crc32(name.encode())
+        torch.manual_seed(seed)
+        tokens = random.Random(seed).choices(range(VOCABULARY), k=TOKEN_COUNT)
+        folder = FIXTURES / name
+        shutil.rmtree(folder, ignore_errors=True)
+        write_expected(folder, tokens, WRITERS[name](folder, tokens))
+
+
+if __name__ == "__main__":
+    main()
