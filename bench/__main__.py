@@ -11,7 +11,7 @@ from bench import checks, options, page, tables
 from bench.engines import Engine, IkLlamaCpp, LlamaCpp, OpenVino, Saker
 from bench.machine import Machine
 from bench.models import Model
-from bench.plan import SPEED_SECTIONS, Row, rows_of
+from bench.plan import SPEED_SECTIONS, Row, for_hybrid_model, rows_of
 from bench.scores import Record
 from bench.speed import Contest, minutes
 from bench.system import BenchError, cpu_name, read_json, say, write_json
@@ -62,9 +62,10 @@ class Benchmark:
             model.adopt(file, source)
         return model
 
-    def rows(self, section: str) -> list[Row]:
+    def rows(self, model: Model, section: str) -> list[Row]:
         given = self.given
-        return rows_of(section, given.prompt_tokens, given.long_tokens, given.steps)
+        rows = rows_of(section, given.prompt_tokens, given.long_tokens, given.steps)
+        return list(map(for_hybrid_model, rows)) if model.is_hybrid else rows
 
     def publish(self, model: Model, section: str, record: Record) -> Record:
         record = record | {
@@ -81,13 +82,15 @@ class Benchmark:
 
     def prepare(self, model: Model) -> None:
         for section in SPEED_SECTIONS:
-            for row in self.rows(section) if section in self.given.sections else []:
+            for row in self.rows(model, section) if section in self.given.sections else []:
                 for engine in (self.saker, *self.peers):
                     engine.source(model, row.weights)
 
     def run_speed(self, model: Model, section: str) -> Record:
         rounds = self.given.long_rounds if section == "long" else self.given.rounds
-        contest = Contest(model, self.rows(section), self.saker, self.peers, self.given.pause)
+        contest = Contest(
+            model, self.rows(model, section), self.saker, self.peers, self.given.pause
+        )
         seconds = contest.guess_round_seconds(self.machine.measure())
         say(f"{tables.count(rounds, 'round')}: roughly {minutes(rounds * seconds)}, and any trials")
         contest.choose_settings(self.trials, self.versions)

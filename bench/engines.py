@@ -127,6 +127,7 @@ class GgufPeer(Engine):
     """llama.cpp or a fork of it. Their llama-batched-bench times both parts of a job."""
 
     CHOICES: Mapping[Kind, Choices]
+    JOINS = False  # it takes a hybrid model with the tensors of hybrid.JOINED
 
     def __init__(self, folder: Path) -> None:
         self.program = folder / "llama-batched-bench"
@@ -142,7 +143,8 @@ class GgufPeer(Engine):
         return found[1] if found else "of unknown version"
 
     def source(self, model: Model, weights: Weights) -> Source | None:
-        path = model.gguf("Q8_0" if weights == "8 bits" else "Q4_K_M")
+        kind = "Q8_0" if weights == "8 bits" else "Q4_K_M"
+        path = model.gguf(kind, joined=self.JOINS and model.is_hybrid)
         return Source(path) if path else None
 
     def weight_bytes(self, source: Source) -> int:
@@ -170,6 +172,7 @@ FLASH_ATTENTION = ("-fa on", "-fa off")
 
 class LlamaCpp(GgufPeer):
     name = LLAMA_CPP
+    JOINS = True
     REPACK, READ, MAP = ("", "--no-repack"), "--load-mode none", "--load-mode mmap"
     CHOICES: Mapping[Kind, Choices] = {
         "prefill": (FLASH_ATTENTION, REPACK, ("-ub 512", "-ub 128"), (READ,)),

@@ -33,6 +33,8 @@ def median_limit(samples: Sequence[Limits], name: str) -> float | None:
 def matrix_products(info: dict[str, Any]) -> int:
     """Multiply-accumulates in the layers' matrices, for one token. `info` is `saker info`'s."""
     shape = info["shape"]
+    if info["family"] == "qwen3_5":  # near enough, with the head tied to the embedding
+        return int(shape["parameters"] - shape["vocabulary"] * shape["width"])
     attention = 2 * (shape["heads"] + shape["kv_heads"]) * shape["head_size"]
     return int(shape["layers"] * shape["width"] * (attention + 3 * shape["mlp_width"]))
 
@@ -40,7 +42,8 @@ def matrix_products(info: dict[str, Any]) -> int:
 def attention_products(info: dict[str, Any], prompt: int) -> int:
     """Multiply-accumulates in the causal attention of a whole prompt."""
     shape = info["shape"]
-    return int(shape["layers"] * shape["heads"] * shape["head_size"] * prompt * (prompt + 1))
+    keys = info["state_bytes_per_token"] // 4  # of all layers that attend, as 16-bit pairs
+    return int(keys * shape["heads"] // shape["kv_heads"] * prompt * (prompt + 1))
 
 
 def bytes_read(info: dict[str, Any], job: Job) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import weights
-from bench.system import ROOT, BenchError, replacing, run, say
+from bench import hybrid, weights
+from bench.system import ROOT, BenchError, read_json, replacing, run, say
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 QWEN_CONFIG = {
@@ -24,9 +24,34 @@ QWEN_CONFIG = {
     "tie_word_embeddings": True,
     "torch_dtype": "bfloat16",
 }
+HYBRID_CONFIG = {
+    "architectures": ["Qwen3_5ForCausalLM"],
+    "model_type": hybrid.FAMILY,
+    "hidden_act": "silu",
+    "hidden_size": 1024,
+    "intermediate_size": 3584,
+    "num_hidden_layers": 24,
+    "full_attention_interval": 4,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 2,
+    "head_dim": 256,
+    "linear_num_key_heads": 16,
+    "linear_num_value_heads": 16,
+    "linear_key_head_dim": 128,
+    "linear_value_head_dim": 128,
+    "linear_conv_kernel_dim": 4,
+    "vocab_size": 248320,
+    "max_position_embeddings": 262144,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 1e7,
+    "tie_word_embeddings": True,
+    "torch_dtype": "bfloat16",
+}
+RANDOM_MODELS = {"qwen-shape": QWEN_CONFIG, "hybrid-shape": HYBRID_CONFIG}
 TITLES = {
     "smollm2": "SmolLM2-1.7B-Instruct",
     "qwen-shape": "Qwen2.5-1.5B's shape, random weights",
+    "hybrid-shape": "Qwen3.5-0.8B's shape, random weights",
 }
 FILES = (
     "checkpoint",
@@ -44,6 +69,10 @@ EXPORT_FLAGS = {
 }
 
 
+def gguf_name(kind: str, joined: bool) -> str:
+    return f"{kind}-joined.gguf" if joined else f"{kind}.gguf"
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -59,6 +88,10 @@ class Model:
     @property
     def has_tokenizer(self) -> bool:
         return (self.checkpoint() / "tokenizer.json").exists()
+
+    @property
+    def is_hybrid(self) -> bool:
+        return read_json(self.checkpoint() / "config.json").get("model_type") == hybrid.FAMILY
 
     def adopt(self, name: str, source: Path) -> None:
         """Links a file that exists already, in the place of one that would be made."""
@@ -84,21 +117,24 @@ class Model:
     def make_checkpoint(self, path: Path) -> None:
         if self.name == "smollm2":
             path.symlink_to(run([self.saker, "pull", SMOLLM2]).stdout.strip())
-        elif self.name == "qwen-shape":
-            weights.write_random_checkpoint(QWEN_CONFIG, path)
+        elif self.name in RANDOM_MODELS:
+            weights.write_random_checkpoint(RANDOM_MODELS[self.name], path)
         else:
             raise BenchError(f"{self.name} is not a known model; add --use checkpoint=FOLDER")
 
-    def gguf(self, kind: str) -> Path | None:
+    def gguf(self, kind: str, joined: bool = False) -> Path | None:
         """Gives None if the file is not there and llama.cpp is not there to make it."""
-        name = f"{kind}.gguf"
+        name = gguf_name(kind, joined)
         if not self.llama_tools:
             return self.folder / name if (self.folder / name).exists() else None
         tools = self.llama_tools
-        return self.made(name, lambda path: self.quantize(tools, kind, path))
+        return self.made(name, lambda path: self.quantize(tools, kind, joined, path))
 
-    def quantize(self, tools: Path, kind: str, path: Path) -> None:
-        source = self.made("bf16.gguf", lambda path: weights.write_gguf(self.checkpoint(), path))
+    def quantize(self, tools: Path, kind: str, joined: bool, path: Path) -> None:
+        source = self.made(
+            gguf_name("bf16", joined),
+            lambda path: weights.write_gguf(self.checkpoint(), path, joined),
+        )
         flags: list[object] = []
         if kind == "Q4_K_M" and self.has_tokenizer:
             measure = [tools / "llama-imatrix", "-m", source, "-f", CALIBRATION_TEXT, "--no-ppl"]

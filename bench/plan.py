@@ -48,7 +48,7 @@ class Row:
     weights: Weights
     job: Job
     part: Part
-    over_fastest: float  # the targets: ratios to peers, and a share of the machine's limit
+    over_fastest: float | None  # the targets: ratios to peers, and a share of the machine's limit
     over_llama_cpp: float | None = None
     of_limit: float | None = None
 
@@ -74,3 +74,10 @@ def rows_of(section: str, prompt: int, long_prompt: int, steps: int) -> list[Row
             Row("decode, 8 bits", "8 bits", decode, "decode", 1.0),
         ],
     }[section]
+
+
+def for_hybrid_model(row: Row) -> Row:
+    """A hybrid model has two targets of its own, and no others."""
+    targets: dict[Kind, float] = {"prefill": 1.3, "decode": 1.15}
+    target = targets.get(row.job.kind) if row.weights == "4 bits" else None
+    return replace(row, over_fastest=target, over_llama_cpp=None, of_limit=None)

@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 import gguf
 import numpy as np
 import pytest
-from support import BUILD, ROOT, saker_json
+from checkpoints import saker_logits
+from support import BUILD, FIXTURES, ROOT, saker_json
 from tiny import make_tiny_model
 
 from bench import machine, models, plan, scores, trials, weights
@@ -193,9 +194,24 @@ def test_scores_are_ratios_of_medians_to_the_fastest_peer_and_the_better_bandwid
     assert (score.over_llama_cpp, score.of_limit) == (3, 0.75)
 
 
-def test_the_qwen_shape_has_the_published_number_of_parameters():
-    shapes = weights.qwen2_shapes(models.QWEN_CONFIG)
-    assert sum(int(np.prod(shape)) for _, shape in shapes) == 1_543_714_304
+@pytest.mark.parametrize(
+    ("name", "count"), [("qwen-shape", 1_543_714_304), ("hybrid-shape", 752_393_024)]
+)
+def test_a_shape_has_the_published_number_of_parameters(name, count):
+    shapes = weights.tensor_shapes(models.RANDOM_MODELS[name])
+    assert sum(int(np.prod(shape)) for _, shape in shapes) == count
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_the_gguf_copy_of_a_hybrid_model_is_the_same_model(tmp_path, joined):
+    sizes = {"num_hidden_layers": 4, "linear_num_key_heads": 2, "linear_num_value_heads": 2}
+    sizes |= {name: SHAPE[name] for name in ("hidden_size", "intermediate_size", "vocab_size")}
+    weights.write_random_checkpoint(models.HYBRID_CONFIG | sizes, tmp_path / "folder")
+    weights.write_gguf(tmp_path / "folder", tmp_path / "copy.gguf", joined)
+    tokens = FIXTURES / "qwen3_5-gguf" / "tokens.json"
+    original = saker_logits(tmp_path / "folder", tokens, "--exact")
+    copy = saker_logits(tmp_path / "copy.gguf", tokens, "--exact")
+    assert np.abs(original - copy).max() < 1e-4 < original.std()
 
 
 def test_work_is_counted_from_the_matrices_that_the_gguf_copy_holds(place):
