@@ -21,7 +21,7 @@ typedef struct exchange_response {
 
     http_producer *produce; /* NULL once all of the body has been made */
     void *state;
-    bool is_late; /* see http_respond_late */
+    bool is_late; /* see http_respond_patiently */
 } exchange_response;
 
 struct http_exchange {

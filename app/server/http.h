@@ -51,9 +51,11 @@ typedef bool http_producer(void *state, server_text *out);
 /* Responds with server-sent events. */
 void http_respond_events(http_exchange *exchange, http_producer *produce, void *state);
 
-/* Responds with 200 before the JSON is known. If a fault comes instead, the body ends with it and
+/* Responds with JSON that may take long. Each call of `produce` waits for one heartbeat, and only
+ * the last writes. If ten calls are not enough, the response begins with 200 and sends spaces,
+ * since clients and proxies give up on silence. If a fault then comes, the body ends with it and
  * the connection is broken off, so that no client takes that for success. */
-void http_respond_late(http_exchange *exchange, http_producer *produce, void *state);
+void http_respond_patiently(http_exchange *exchange, http_producer *produce, void *state);
 
 /* The longest that a body which is under way should be silent. */
 double http_heartbeat_seconds(const http_exchange *exchange);

@@ -1,9 +1,8 @@
 #include "server/inbox.h"
 
 #include <string.h>
-#include <time.h>
 
-enum { NANOSECONDS = 1000000000, MOMENT = NANOSECONDS / 20 };
+#include "server/clock.h"
 
 void inbox_free(server_inbox *inbox) {
     pthread_mutex_destroy(&inbox->lock);
@@ -21,13 +20,9 @@ void inbox_put(server_inbox *inbox, inbox_letter letter, const void *bytes, bool
 }
 
 static server_text take_letters(server_inbox *inbox) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + MOMENT) / NANOSECONDS;
-    until.tv_nsec = (until.tv_nsec + MOMENT) % NANOSECONDS;
     pthread_mutex_lock(&inbox->lock);
     if (!inbox->letters.length)
-        pthread_cond_timedwait(&inbox->filled, &inbox->lock, &until);
+        server_wait_a_moment(&inbox->filled, &inbox->lock);
     server_text letters = inbox->letters;
     inbox->letters = (server_text){0};
     pthread_mutex_unlock(&inbox->lock);

@@ -1,5 +1,5 @@
-/* Carries what the scheduler's thread makes to a connection's thread. It grows as needed, so the
- * scheduler never waits for a client; the context bounds it. */
+/* Carries what the scheduler's thread, or a decision's, makes to a connection's thread. It grows
+ * as needed, so the model never waits for a client; the context bounds it. */
 #ifndef SERVER_INBOX_H
 #define SERVER_INBOX_H
 

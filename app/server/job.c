@@ -8,13 +8,7 @@
 #include "server/inbox.h"
 #include "server/random.h"
 #include "server/service.h"
-
-/* The scheduler may ask between any two layers, which is too often for a system call. */
-static const double SECONDS_BETWEEN_PEEKS = 0.002;
-
-/* A reply that is not streamed keeps its choice of status for this many heartbeats. Then it starts
- * to send whitespace, since clients and proxies give up on silence. */
-enum { SKIPPED_HEARTBEATS = 10 };
+#include "server/watch.h"
 
 typedef struct job job;
 
@@ -35,11 +29,8 @@ struct job {
     size_t unfinished;
     double started;
     server_inbox inbox;
-    server_text *out; /* where a stream's events go; NULL until it has begun */
-
-    /* Of the scheduler's thread. */
-    double next_peek;
-    bool client_left;
+    server_text *out;   /* where a stream's events go; NULL until it has begun */
+    server_watch watch; /* of the scheduler's thread */
 };
 
 /* On the scheduler's thread. */
@@ -79,13 +70,7 @@ static void on_end(void *run) {
 }
 
 static bool should_cancel(void *run) {
-    job *self = ((job_run *)run)->job;
-    double now = server_now();
-    if (!self->client_left && now >= self->next_peek) {
-        self->client_left = http_client_left(self->exchange);
-        self->next_peek = now + SECONDS_BETWEEN_PEEKS;
-    }
-    return self->client_left || self->reply.service->phase == SERVICE_ABORTING;
+    return watch_should_stop(&((job_run *)run)->job->watch);
 }
 
 /* On the connection's thread. */
@@ -128,10 +113,8 @@ static void finish_run(job_run *run) {
     saker_generation result = {.size = sizeof result};
     saker_error error;
     fault_check(self->fault, take_result(run, &result, &error), &error, NULL);
-    if (result.finish == SAKER_FINISH_CANCELLED && self->reply.service->phase == SERVICE_ABORTING)
-        fault_set(self->fault, 503, "stopping", "the server stopped before the reply was done");
-    else if (result.finish == SAKER_FINISH_CANCELLED)
-        fault_set(self->fault, FAULT_CLIENT_LEFT, NULL, "the client closed its connection");
+    if (result.finish == SAKER_FINISH_CANCELLED)
+        watch_explain_stop(self->reply.service, self->fault);
 
     const char *const *stop = self->asked.sampling.options.stop;
     collector_flush(&run->collector);
@@ -154,10 +137,10 @@ static void read_letter(void *user, const inbox_letter *letter, const char *byte
         finish_run(run);
 }
 
-/* Reads letters until that many heartbeats have passed, or there are events to send. Returns
- * whether there is more to come. */
-static bool advance(job *self, int heartbeats) {
-    double end = server_now() + heartbeats * http_heartbeat_seconds(self->exchange);
+/* Reads letters for one heartbeat, or until there are events to send. Returns whether there is more
+ * to come. */
+static bool advance(job *self) {
+    double end = server_now() + http_heartbeat_seconds(self->exchange);
     do {
         if (!inbox_read(&self->inbox, read_letter, self))
             fault_set_memory(self->fault);
@@ -181,7 +164,7 @@ static bool produce_events(void *user, server_text *out) {
         write_event(self, &(reply_event){.kind = REPLY_BEGIN});
         return true;
     }
-    bool goes_on = advance(self, 1);
+    bool goes_on = advance(self);
     if (self->fault->status)
         write_event(self, &(reply_event){.kind = REPLY_FAULT, .fault = self->fault});
     else if (!goes_on)
@@ -193,22 +176,10 @@ static bool produce_events(void *user, server_text *out) {
 
 static bool produce_whole(void *user, server_text *out) {
     job *self = user;
-    bool goes_on = advance(self, 1);
-    if (goes_on)
-        text_append(out, " ", 1);
-    else if (!self->fault->status)
+    bool goes_on = advance(self);
+    if (!goes_on && !self->fault->status)
         self->asked.writer->write_whole(self->asked.state, &self->reply, out);
     return goes_on;
-}
-
-static void respond_whole(job *self) {
-    if (advance(self, SKIPPED_HEARTBEATS)) {
-        http_respond_late(self->exchange, produce_whole, self);
-    } else if (!self->fault->status) {
-        server_text out = {0};
-        self->asked.writer->write_whole(self->asked.state, &self->reply, &out);
-        http_respond_json(self->exchange, &out);
-    }
 }
 
 static void cancel_runs(job *self) {
@@ -277,7 +248,8 @@ static job *create_job(http_exchange *exchange, const job_request *request, size
                   .runs = runs,
                   .unfinished = count,
                   .started = server_now(),
-                  .inbox = INBOX_INITIALIZER};
+                  .inbox = INBOX_INITIALIZER,
+                  .watch.exchange = exchange};
     random_id(self->reply.id, sizeof self->reply.id, self->fault);
     for (size_t i = 0; i < request->prompt_count; i++)
         self->reply.usage.prompt_tokens += request->prompts[i].count;
@@ -311,5 +283,5 @@ void job_respond(http_exchange *exchange, const job_request *request) {
     else if (request->stream)
         http_respond_events(exchange, produce_events, self);
     else
-        respond_whole(self);
+        http_respond_patiently(exchange, produce_whole, self);
 }

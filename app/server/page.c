@@ -44,6 +44,10 @@ void page_index(http_exchange *exchange) {
     respond_with(exchange, "index.html");
 }
 
+void page_decide(http_exchange *exchange) {
+    respond_with(exchange, "decide.html");
+}
+
 void page_file(http_exchange *exchange) {
     respond_with(exchange, http_path(exchange) + strlen("/web/"));
 }

@@ -4,8 +4,9 @@
 
 #include "server/http.h"
 
-/* Responds with the page itself. */
+/* These two respond with the chat page, and with the one for decisions. */
 void page_index(http_exchange *exchange);
+void page_decide(http_exchange *exchange);
 
 /* Handles the paths under /web/. */
 void page_file(http_exchange *exchange);

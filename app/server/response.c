@@ -7,6 +7,7 @@
 #include "server/routes.h"
 
 enum { BLOCK_SIZE = 16384, HEARTBEATS_PER_TIMEOUT = 6, MOST_SILENT_SECONDS = 5 };
+enum { SKIPPED_HEARTBEATS = 10 };
 
 void http_add_header(http_exchange *exchange, const char *name, const char *value) {
     exchange_response *response = &exchange->response;
@@ -48,7 +49,14 @@ void http_respond_events(http_exchange *exchange, http_producer *produce, void *
     respond_in_pieces(exchange, "text/event-stream; charset=utf-8", produce, state);
 }
 
-void http_respond_late(http_exchange *exchange, http_producer *produce, void *state) {
+void http_respond_patiently(http_exchange *exchange, http_producer *produce, void *state) {
+    server_text json = {0};
+    for (int i = 0; i < SKIPPED_HEARTBEATS; i++) {
+        if (!produce(state, &json)) {
+            http_respond_json(exchange, &json);
+            return;
+        }
+    }
     respond_in_pieces(exchange, "application/json", produce, state);
     exchange->response.is_late = true;
 }
@@ -89,6 +97,8 @@ static void refill(http_exchange *exchange) {
     while (response->produce && !pending->length && !pending->failed) {
         if (!response->produce(response->state, pending))
             response->produce = NULL;
+        else if (response->is_late)
+            text_append(pending, " ", 1);
         if (is_late_fault(exchange))
             routes_fault_writer(exchange->route)(&exchange->fault, pending);
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/anthropic/anthropic.h"
+#include "server/decide/decide.h"
 #include "server/openai/openai.h"
 #include "server/page.h"
 #include "server/responses/responses.h"
@@ -11,6 +12,7 @@
 
 static const http_route routes[] = {
     {"GET", "/", status_root, .needs_no_key = true},
+    {"GET", "/decide", page_decide, .needs_no_key = true},
     {"GET", "/web/*", page_file, .needs_no_key = true},
     {"GET", "/health", status_health, status_write_ill_health, .needs_no_key = true},
     {"GET", "/metrics", .handle = status_metrics},
@@ -23,6 +25,14 @@ static const http_route routes[] = {
     {"POST", "/v1/messages/count_tokens", anthropic_count_tokens,
      .write_fault = anthropic_write_fault},
     {"POST", "/tokenize", .handle = tokenize_handle},
+    {"POST", "/v1/decisions", .handle = decide_in_parallel},
+    {"POST", "/v1/systemone", .handle = systemone_answer},
+    {"POST", "/api/run-parallel", .handle = decide_in_parallel},
+    {"POST", "/api/run-rlcd", .handle = decide_in_parallel},
+    {"POST", "/api/run-naive", .handle = decide_naively},
+    {"POST", "/api/stream-naive", .handle = decide_naively_in_a_stream},
+    {"POST", "/api/compare", .handle = decide_both_ways},
+    {"GET", "/api/presets", .handle = decide_list_presets},
 };
 
 const http_route *routes_find(const char *path) {

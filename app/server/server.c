@@ -14,7 +14,6 @@ enum {
     SPARE_CONNECTIONS = 64, /* accepted beyond the limit, to be told of it */
     OPEN_FILES = 1024,      /* macOS starts with too few for those */
     CONNECTION_BUFFER_BYTES = 128 << 10,
-    THREAD_STACK_BYTES = 8 << 20, /* templates and schemas recurse */
     TICK_MICROSECONDS = 50000,
     ABORT_SECONDS = 2, /* for cancelled replies to say so */
 };
@@ -150,7 +149,7 @@ static bool start_threads(server *self) {
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, self,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(REQUEST_MAX_CONNECTIONS + SPARE_CONNECTIONS),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BUFFER_BYTES,
-        MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)SERVICE_STACK_BYTES,
         MHD_OPTION_END);
     // clang-format on
     self->watching = true;
@@ -173,6 +172,7 @@ saker_status server_open(const server_options *options, server **opened, saker_e
     if (!self)
         return fail_to_start(error);
     *self = (server){.options = *options,
+                     .service.profiles = options->profiles,
                      .service.connections.lock = PTHREAD_MUTEX_INITIALIZER,
                      .log_lock = PTHREAD_MUTEX_INITIALIZER};
     raise_file_limit();
@@ -220,6 +220,6 @@ void server_close(server *self) {
     self->watching = false;
     pthread_join(self->watchdog, NULL);
     MHD_stop_daemon(self->daemon);
-    saker_scheduler_free(self->service.scheduler);
+    service_stop(&self->service);
     free(self);
 }

@@ -11,6 +11,12 @@ typedef struct server_names {
     size_t count;
 } server_names;
 
+typedef struct server_profiles {
+    const char **names;    /* [count], then NULL */
+    saker_profile **items; /* [count] */
+    size_t count;
+} server_profiles;
+
 /* What these point to must outlive the server. */
 typedef struct server_options {
     const char *host;
@@ -18,6 +24,7 @@ typedef struct server_options {
     const char *api_key; /* NULL: none is asked for */
     server_names hosts;  /* allowed besides this machine's own; "*" is any */
     server_names origins;
+    server_profiles profiles; /* that a decision may name */
     double timeout; /* seconds for a slow client, and for the replies under way at the end */
     void (*log)(const char *line); /* called by one thread at a time */
 } server_options;

@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+enum { DECIDERS_SHARE = 4 }; /* they may hold one part in this many of the cache's memory */
+
 /* Pages the weights in and wakes the threads, so that the first request is as fast as others.
  * It bypasses the scheduler, whose cache and counters are for requests. */
 static saker_status warm_up(saker_model *model, saker_error *error) {
@@ -46,6 +48,17 @@ saker_status service_start(server_service *service, saker_model *model, const ch
     service->vocabulary = shape.vocabulary;
     service->max_context = (size_t)limits.max_context;
     service->max_replies = (size_t)limits.max_running + (size_t)limits.max_waiting;
+    deciders_open(&service->deciders, model, limits.max_context,
+                  limits.memory_bytes / DECIDERS_SHARE);
+    queue_open(&service->decisions, &limits);
     service->phase = SERVICE_LIVE;
     return SAKER_OK;
+}
+
+void service_stop(server_service *service) {
+    if (!service->scheduler)
+        return;
+    queue_close(&service->decisions);
+    deciders_close(&service->deciders);
+    saker_scheduler_free(service->scheduler);
 }

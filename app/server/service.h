@@ -1,11 +1,16 @@
-/* What all requests share: the model, its scheduler and the counters. */
+/* What all requests share: the model, its scheduler, the deciders and the counters. */
 #ifndef SERVER_SERVICE_H
 #define SERVER_SERVICE_H
 
 #include <stdatomic.h>
 
 #include "server/connections.h"
+#include "server/decide/deciders.h"
+#include "server/decide/queue.h"
 #include "server/http.h"
+#include "server/server.h"
+
+enum { SERVICE_STACK_BYTES = 8 << 20 }; /* of a thread: templates and schemas recurse */
 
 typedef enum service_phase {
     SERVICE_LOADING,
@@ -26,6 +31,11 @@ struct server_service {
     saker_scheduler *scheduler;
     size_t max_context;
     size_t max_replies; /* running and waiting */
+    server_profiles profiles;
+
+    decider_cache deciders;
+    decide_queue decisions;
+    atomic_size_t decided, decided_tokens, decided_cached_tokens;
 
     connection_list connections;
     atomic_size_t requests;     /* under way */
@@ -35,5 +45,8 @@ struct server_service {
 /* Makes the scheduler, runs a first step and goes live. */
 saker_status service_start(server_service *service, saker_model *model, const char *name,
                            const saker_scheduler_options *options, saker_error *error);
+
+/* No request may be under way. Does nothing to a service that never started. */
+void service_stop(server_service *service);
 
 #endif

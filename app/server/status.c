@@ -69,6 +69,24 @@ static void write_counters(server_text *out, const saker_scheduler_info *info) {
                  "Times that a reply gave up its memory, to go on later.");
 }
 
+static void write_decisions(server_text *out, const server_service *service) {
+    write_metric(out, "gauge", "decisions_running", service->decisions.running,
+                 "Decisions that take turns at the model.");
+    write_metric(out, "gauge", "decisions_waiting", service->decisions.waiting,
+                 "Decisions in their queue.");
+    write_metric(out, "gauge", "schemas_cached", service->deciders.count, "Compiled schemas.");
+    write_metric(out, "gauge", "schema_cache_bytes", service->deciders.bytes,
+                 "Their state, which is part of the state in memory.");
+    write_metric(out, "gauge", "schema_cache_limit_bytes", service->deciders.max_bytes,
+                 "Its budget.");
+    write_metric(out, "counter", "decisions_total", service->decided,
+                 "Requests for decisions that have left the queue.");
+    write_metric(out, "counter", "decision_prompt_tokens_total", service->decided_tokens,
+                 "Tokens of their prompts, but for the naive mode's.");
+    write_metric(out, "counter", "decision_cached_tokens_total", service->decided_cached_tokens,
+                 "Those that were not computed again.");
+}
+
 void status_metrics(http_exchange *exchange) {
     const server_service *service = http_service(exchange);
     saker_scheduler_info info = {.size = sizeof info};
@@ -76,6 +94,7 @@ void status_metrics(http_exchange *exchange) {
     server_text out = {0};
     write_gauges(&out, service, &info);
     write_counters(&out, &info);
+    write_decisions(&out, service);
     write_heading(&out, "counter", "responses_total", "HTTP responses.");
     for (const int *digit = (const int[]){2, 4, 5, 0}; *digit; digit++)
         text_printf(&out, "saker_responses_total{status=\"%dxx\"} %zu\n", *digit,

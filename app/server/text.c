@@ -84,12 +84,16 @@ static void write_word(server_text *text, const char *word) {
     text_append(text, word, strlen(word));
 }
 
+void text_append_json(server_text *text, const char *json, size_t length) {
+    write_escaped(text, json, length, true);
+}
+
 static void write_object(server_text *text, json_object *object) {
     size_t length;
     const char *json = json_object_to_json_string_length(
         object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
     if (json)
-        write_escaped(text, json, length, true);
+        text_append_json(text, json, length);
     else
         text->failed = true;
 }

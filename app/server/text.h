@@ -36,6 +36,9 @@ void text_free(server_text *text);
  * Between quotes a string is written without quotes of its own: "{'id':'msg_%s'}". */
 void text_json(server_text *text, const char *pattern, ...) SERVER_PRINTF(2);
 
+/* Adds JSON that is written already, and has no line break outside its strings. */
+void text_append_json(server_text *text, const char *json, size_t length);
+
 /* The two arguments that %.*s takes for a server_text. */
 #define TEXT_ARGUMENTS(text) (int)(text).length, (text).data
 

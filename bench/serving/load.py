@@ -11,6 +11,9 @@ from bench.serving.server import CHAT, Json, Server
 WORDS = ["falcon", "river", "why", "count", "the", "blue", "seven", "歪", "🦙", "stone", "\n"]
 ODD_VALUES: list[object] = [None, True, -1, 1e308, 2**64, "", "\0", "\ud800", [], [[]], {}]
 FIELDS = ["messages", "stop", "n", "tools", "logit_bias", "response_format", "seed", "top_p"]
+DECISION_FIELDS = ["context", "schema", "temperature", "profile", "state", "questions"]
+NAIVE_STREAM = "/api/stream-naive"
+DECISION_PATHS = ["/v1/decisions", "/v1/systemone", "/api/compare", NAIVE_STREAM]
 LEFT, BROKEN = "left", "broken stream"  # outcomes other than a status
 
 
@@ -33,6 +36,17 @@ class Client:
             "n": self.random.choice([1, 1, 1, 3]),
             "logprobs": self.random.random() < 0.2,
             "stop": self.random.sample(WORDS, self.random.randint(0, 2)),
+        }
+
+    def decision(self) -> Json:
+        """Suits every decision route. Half the schemas are new, so that their cache turns over."""
+        name = self.random.choice(["topic", f"topic_{self.random.getrandbits(32)}"])
+        choices = dict.fromkeys(WORDS[:-1])
+        return {
+            "context": self.text(30),
+            "schema": {name: {"choices": choices}, "urgent": {"type": "boolean"}},
+            "state": {"text": self.text(30)},
+            "questions": {name: {"type": "choice", "criteria": choices}},
         }
 
     def send(self, body: Json | bytes, path: str = CHAT) -> str:
@@ -69,12 +83,29 @@ class Client:
         body = {field: self.body()["messages"], "stream": self.random.random() < 0.5}
         return self.send(body | {"model": "any", "max_tokens": 16, "max_output_tokens": 16}, path)
 
-    def leave(self) -> str:
-        body = self.body(200) | {"max_tokens": 500, "stream": self.random.random() < 0.5}
+    def decide(self) -> str:
+        path = self.random.choices(DECISION_PATHS, weights=[6, 2, 1, 1])[0]
+        status, text = self.server.send("POST", path, self.decision())
+        is_broken = status == 200 and path == NAIVE_STREAM and b'{"type":"done"' not in text
+        return BROKEN if is_broken else str(status)
+
+    def abandon(self, body: Json, path: str) -> str:
         with closing(self.server.connect()) as connection:
-            connection.request("POST", CHAT, json.dumps(body))
+            connection.request("POST", path, json.dumps(body))
             time.sleep(self.random.random() ** 2)
         return LEFT
+
+    def leave(self) -> str:
+        body = self.body(200) | {"max_tokens": 500, "stream": self.random.random() < 0.5}
+        return self.abandon(body, CHAT)
+
+    def leave_a_decision(self) -> str:
+        body = self.decision() | {"context": self.text(200)}
+        return self.abandon(body, self.random.choice(DECISION_PATHS))
+
+    def spoil_a_decision(self) -> str:
+        odd = {self.random.choice(DECISION_FIELDS): self.random.choice(ODD_VALUES)}
+        return self.send(self.decision() | odd, self.random.choice(DECISION_PATHS[:2]))
 
     def leave_in_the_body(self) -> str:
         with closing(self.server.connect()) as connection:
@@ -94,10 +125,14 @@ class Client:
         return self.send(self.random.choice([b"[" * 5000, b" " * (17 << 20), b"[{}," * 200_000]))
 
     def look(self) -> str:
-        path = self.random.choice(["/", "/health", "/metrics", "/v1/models", "/absent"])
+        path = self.random.choice(
+            ["/", "/health", "/metrics", "/v1/models", "/api/presets", "/absent"]
+        )
         return str(self.server.send("GET", path)[0])
 
     def kinds(self) -> list[Callable[[], str]]:
         good = [self.converse, self.stream] * 2 + [self.constrain, self.ban, self.score]
         bad = [self.spoil_a_field, self.spoil_the_bytes, self.pass_a_limit]
-        return [*good, self.translate, self.look, *bad, self.leave, self.leave_in_the_body]
+        leaving = [self.leave, self.leave_in_the_body]
+        decisions = [self.decide, self.decide, self.spoil_a_decision, self.leave_a_decision]
+        return [*good, self.translate, self.look, *bad, *leaving, *decisions]

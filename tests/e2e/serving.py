@@ -44,6 +44,8 @@ class Response:
         assert self.text.endswith("\n\n")
         events = []
         for block in self.text[:-2].split("\n\n"):
+            if block.startswith(":"):
+                continue
             fields = dict(line.split(": ", 1) for line in block.split("\n"))
             data = fields["data"]
             events.append((fields.get("event"), data if data == "[DONE]" else json.loads(data)))

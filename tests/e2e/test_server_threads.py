@@ -25,10 +25,21 @@ from completions import (
     read_until,
     refusal,
 )
+from decision_requests import (
+    COMPARE,
+    DECISIONS,
+    NAIVE,
+    STREAM,
+    TICKET,
+    answers,
+    decide,
+    numbered,
+)
 from serving import Server, wait_until
 
 VAST = "--max-context", 200_000  # so that an endless reply outlasts a test
 LONG_PROMPT = "falcon " * 25_000
+LONG_DECISION = TICKET | {"context": LONG_PROMPT}
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +64,8 @@ def at_once(function, items):
         return list(pool.map(function, items))
 
 
-def wait_for(server, running, waiting=0):
-    names = "saker_replies_running", "saker_replies_waiting"
+def wait_for(server, running, waiting=0, kind="replies"):
+    names = f"saker_{kind}_running", f"saker_{kind}_waiting"
     wait_until(lambda: list(map(server.metric, names)) == [running, waiting])
 
 
@@ -219,3 +230,77 @@ def test_replies_that_outlast_the_drain_are_told_so(model):
         assert stream.result().events[-1][1]["error"]["code"] == "stopping"
         server.process.wait()
         assert server.log.count(f"{CHAT} 503") == 2
+
+
+def test_twelve_decisions_beside_a_stream_get_what_each_gets_alone(server, model):
+    def ask(server, client):
+        body = {"schema": numbered(client % 3), "context": f"Client {client}. " * (client + 1)}
+        if client == 5:
+            return decide(server, NAIVE, **body)["raw_text"]
+        return answers(server, **body)
+
+    with Server(model) as other:
+        alone = [ask(other, client) for client in range(12)]
+    with pending(server, ENDLESS):
+        wait_for(server, running=1)
+        assert at_once(lambda client: ask(server, client), range(12)) == alone
+    assert server.metric("saker_schemas_cached") == 3
+
+
+def test_a_long_decision_stalls_nobody_and_ends_when_its_client_leaves(server):
+    with pending(server, LONG_DECISION, DECISIONS):
+        wait_for(server, running=1, kind="decisions")
+        assert content(server, ignore_eos=True)
+        assert answers(server)
+        assert server.metric("saker_decisions_running") == 1
+    wait_until(lambda: f"POST {DECISIONS} 499" in server.log)
+    wait_for(server, running=0, kind="decisions")
+
+
+def test_a_decision_takes_brief_steps_beside_a_stream(server):
+    body = {"context": "falcon " * 100}
+    with pending(server, ENDLESS):
+        wait_for(server, running=1)
+        before = server.metric("saker_steps_total")
+        answers(server, **body)
+        assert server.metric("saker_steps_total") - before >= len(body["context"]) // 32
+
+
+@pytest.mark.parametrize("path", [STREAM, COMPARE])
+def test_decisions_have_a_queue_that_a_client_may_leave(narrow, path):
+    with pending(narrow, LONG_DECISION, path):
+        wait_for(narrow, running=1, kind="decisions")
+        with pending(narrow, TICKET, path):
+            wait_for(narrow, running=1, waiting=1, kind="decisions")
+            assert refusal(narrow.post(path, TICKET), 429)["code"] == "queue_full"
+        wait_for(narrow, running=1, kind="decisions")
+    wait_for(narrow, running=0, kind="decisions")
+
+
+def test_decisions_run_together_only_within_one_context_and_outlive_a_sigterm(model):
+    with Server(model, *VAST, "--timeout", 600) as server, ThreadPoolExecutor(1) as pool:
+        with pending(server, LONG_DECISION, DECISIONS):
+            wait_for(server, running=1, kind="decisions")
+            with pending(server, LONG_DECISION, DECISIONS):
+                wait_for(server, running=1, waiting=1, kind="decisions")
+                queued = pool.submit(answers, server)
+                wait_for(server, running=1, waiting=2, kind="decisions")
+                server.process.send_signal(signal.SIGTERM)
+                wait_until(lambda: server.get("/health").status == 503)
+        assert queued.result()
+        server.process.wait()
+
+
+def test_decisions_have_heartbeats_and_are_told_if_they_outlast_the_drain(model):
+    with (
+        Server(model, *VAST, "--timeout", 0.6) as server,
+        pending(server, LONG_DECISION, STREAM) as stream,
+        server.begin("POST", DECISIONS, LONG_DECISION) as whole,
+    ):
+        assert whole.read(1) == b" "
+        server.process.send_signal(signal.SIGINT)
+        with pytest.raises(http.client.IncompleteRead) as broken:
+            whole.read()
+        assert json.loads(broken.value.partial)["error"]["code"] == "stopping"
+        assert b": waiting\n\n" in read_until(stream, b'"code":"stopping"')
+        server.process.wait()
