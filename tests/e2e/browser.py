@@ -74,13 +74,22 @@ def shared_page(chromium, page_server):
 
 @pytest.fixture
 def page(shared_page):
-    """A page with scripted replies. Reloading a tab costs much less than opening one."""
+    """A page with scripted replies."""
     shared_page.script_replies()
     yield shared_page
-    shared_page.tab.evaluate("localStorage.clear(), sessionStorage.clear()")
-    shared_page.tab.reload()
-    problems, shared_page.problems = shared_page.problems, []
-    assert problems == []
+    shared_page.start_afresh()
+
+
+@pytest.fixture(scope="module")
+def shared_race_page(chromium, page_server):
+    return RacePage(chromium.new_context(), page_server.url)
+
+
+@pytest.fixture
+def race_page(shared_race_page):
+    expect(shared_race_page.schema).not_to_be_empty()
+    yield shared_race_page
+    shared_race_page.start_afresh()
 
 
 def chunk(finish=None, **delta):
@@ -91,23 +100,18 @@ def as_events(*values):
     return "".join(f"data: {json.dumps(value, ensure_ascii=False)}\n\n" for value in values)
 
 
-class ChatPage:
+class Page:
     """A tab that fails its test on a script error, a policy violation or an outside request."""
 
-    def __init__(self, context, url):
+    def __init__(self, context, url, path=""):
         self.url = url
         self.problems = []
         self.tab = tab = context.new_page()
         tab.on("pageerror", lambda error: self.problems.append(error))
         tab.on("console", self._note_message)
         tab.on("request", lambda sent: sent.url.startswith(url) or self.problems.append(sent.url))
-        tab.goto(url)
-        self.box = tab.get_by_role("textbox", name="Message")
+        tab.goto(url + path)
         self.alert = tab.get_by_role("alert")
-        self.questions = tab.get_by_role("article", name="You")
-        self.replies = tab.get_by_role("article", name="Reply")
-        self.text = self.replies.last.locator("> .markdown")
-        self.figures = self.replies.last.get_by_role("list", name="Figures")
 
     def _note_message(self, message):
         if message.type == "error" and "Failed to load resource" not in message.text:
@@ -115,6 +119,46 @@ class ChatPage:
 
     def button(self, name):
         return self.tab.get_by_role("button", name=name, exact=True)
+
+    def script_replies(self):
+        self.tab.evaluate(SCRIPTED_FETCH)
+
+    def requests(self):
+        return self.tab.evaluate("requests")
+
+    def start_afresh(self):
+        """Reloading a tab costs much less than opening one."""
+        self.tab.evaluate("localStorage.clear(), sessionStorage.clear()")
+        self.tab.reload()
+        problems, self.problems = self.problems, []
+        assert problems == []
+
+    def feed_text(self, text, close):
+        """Sends a part of a scripted reply, cut in the middle of lines and characters."""
+        self.tab.evaluate(
+            """async ([text, close]) => {
+                while (!window.stream || signal.aborted) await new Promise(setTimeout);
+                const bytes = new TextEncoder().encode(text);
+                const step = Math.max(3, bytes.length >> 8);
+                for (let i = 0; i < bytes.length; i += step)
+                    stream.enqueue(bytes.slice(i, i + step));
+                if (close) stream.close(), (stream = null);
+            }""",
+            [text, close],
+        )
+
+    def feed_events(self, *values, close=False):
+        self.feed_text(": a comment\n\n" + as_events(*values), close)
+
+
+class ChatPage(Page):
+    def __init__(self, context, url):
+        super().__init__(context, url)
+        self.box = self.tab.get_by_role("textbox", name="Message")
+        self.questions = self.tab.get_by_role("article", name="You")
+        self.replies = self.tab.get_by_role("article", name="Reply")
+        self.text = self.replies.last.locator("> .markdown")
+        self.figures = self.replies.last.get_by_role("list", name="Figures")
 
     def send(self, text):
         self.box.fill(text)
@@ -129,27 +173,23 @@ class ChatPage:
             self.tab.get_by_label(label).fill(str(value))
         self.button("Done").click()
 
-    def script_replies(self):
-        self.tab.evaluate(SCRIPTED_FETCH)
-
-    def requests(self):
-        return self.tab.evaluate("requests")
-
     def feed(self, *values, close=False):
-        """Sends events, cut in the middle of lines and characters."""
-        self.tab.evaluate(
-            """async ([text, close]) => {
-                while (!window.stream || signal.aborted) await new Promise(setTimeout);
-                const bytes = new TextEncoder().encode(text);
-                const step = Math.max(3, bytes.length >> 8);
-                for (let i = 0; i < bytes.length; i += step)
-                    stream.enqueue(bytes.slice(i, i + step));
-                if (close) stream.close();
-            }""",
-            [": a comment\n\n" + as_events(chunk(), *values), close],
-        )
+        self.feed_events(chunk(), *values, close=close)
 
     def exchange(self, question, content):
         self.send(question)
         self.feed(chunk(content=content), chunk("stop"), close=True)
         self.wait_for_reply()
+
+
+class RacePage(Page):
+    def __init__(self, context, url):
+        super().__init__(context, url, "/decide")
+        self.text = self.tab.get_by_role("textbox", name="Text", exact=True)
+        self.schema = self.tab.get_by_role("textbox", name="Schema")
+        self.verdict = self.tab.locator("#verdict")
+        self.parallel = self.tab.get_by_role("group", name="All at once")
+        self.naive = self.tab.get_by_role("group", name="Token by token")
+
+    def answer(self, value):
+        self.feed_text(json.dumps(value), close=True)

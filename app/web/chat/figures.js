@@ -1,11 +1,8 @@
 /* The short facts under a reply. */
 
-const ENDINGS = { length: "Reached the token limit", stopped: "Stopped", failed: "Broken off" };
+import { counted, format, rate } from "../common/format.js";
 
-const format = (number, digits = 0) =>
-  number.toLocaleString("en", { maximumFractionDigits: digits });
-const tokens = (count) => `${format(count)} ${count === 1 ? "token" : "tokens"}`;
-const rate = (perSecond) => `${format(perSecond, perSecond < 100 ? 1 : 0)} tokens/s`;
+const ENDINGS = { length: "Reached the token limit", stopped: "Stopped", failed: "Broken off" };
 
 /* The speed of a reply under way. A piece of the stream is nearly always one token, but only the
  * server knows, so this is shown as an estimate. */
@@ -31,7 +28,7 @@ export function finalFigures({ finish, usage, timings }) {
   return [
     ENDINGS[finish],
     timings?.predicted_per_second && rate(timings.predicted_per_second),
-    usage && tokens(usage.completion_tokens),
+    usage && counted(usage.completion_tokens, "token"),
     usage && `${format(usage.prompt_tokens)} in prompt (${format(cached)} cached)`,
     timings && `${format(timings.prompt_ms / 1000, 2)} s prefill`,
   ].filter(Boolean);

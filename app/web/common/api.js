@@ -24,13 +24,24 @@ export async function getJson(path) {
   return (await call(path)).json();
 }
 
+function post(path, body, signal) {
+  const headers = { "Content-Type": "application/json" };
+  return call(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+}
+
+function reportLoss(cause) {
+  throw new Error("The connection to the server was lost.", { cause });
+}
+
+export async function postJson(path, body, signal) {
+  return (await post(path, body, signal)).json().catch(reportLoss);
+}
+
 async function* readLines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
   for (;;) {
-    const { value, done } = await reader.read().catch((cause) => {
-      throw new Error("The connection to the server was lost.", { cause });
-    });
+    const { value, done } = await reader.read().catch(reportLoss);
     if (done) return;
     const lines = value.split("\n");
     lines[0] = unfinished + lines[0];
@@ -41,13 +52,7 @@ async function* readLines(response) {
 
 /* Yields the JSON value of each server-sent event. */
 export async function* postForEvents(path, body, signal) {
-  const headers = { "Content-Type": "application/json" };
-  const response = await call(path, {
-    method: "POST",
-    headers,
-    body: JSON.stringify(body),
-    signal,
-  });
+  const response = await post(path, body, signal);
   for await (const line of readLines(response)) {
     const data = line.startsWith("data:") ? line.slice("data:".length).trim() : "";
     if (!data || data === "[DONE]") continue;

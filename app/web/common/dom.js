@@ -5,6 +5,8 @@ const SVG = "http://www.w3.org/2000/svg";
 /* Strokes on a grid of 24. */
 const ICONS = {
   again: "M4 12a8 8 0 1 0 2.6-5.9L4 8.5M4 4v4.5h4.5",
+  bars: "M4 6h16M4 12h7M4 18h12",
+  chat: "M6 4h12a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2h-8l-6 4V6a2 2 0 0 1 2-2z",
   check: "M5 12.5l4.5 4.5L19 7.5",
   chevron: "M9 6l6 6-6 6",
   close: "M6 6l12 12M18 6L6 18",
