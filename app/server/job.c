@@ -101,6 +101,8 @@ static saker_status take_result(job_run *run, saker_generation *result, saker_er
     run->request = NULL;
     run->reused_tokens = result->reused_tokens;
     usage->completion_tokens += result->count;
+    usage->drafted_tokens += result->drafted;
+    usage->accepted_tokens += result->accepted;
     usage->cached_tokens = count_cached_tokens(run->job);
     usage->prefill_seconds = fmax(usage->prefill_seconds, result->prefill_seconds);
     usage->decode_seconds = fmax(usage->decode_seconds, result->decode_seconds);

@@ -21,6 +21,9 @@ void reply_write_report(const server_reply *reply, server_text *out) {
               usage->decode_seconds * 1e3);
     if (decoded > 0)
         text_json(out, "'predicted_per_second':%g", decoded / usage->decode_seconds);
+    if (usage->drafted_tokens)
+        text_json(out, "'draft_n':%zu,'draft_n_accepted':%zu", usage->drafted_tokens,
+                  usage->accepted_tokens);
     text_json(out, "},'x_rushd':{'expert':null,'mode':'full','nci':null,'saved_layers':0");
     text_json(out, "'elapsed_ms':%g}", usage->elapsed_seconds * 1e3);
 }

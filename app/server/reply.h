@@ -50,6 +50,7 @@ typedef struct reply_usage {
     size_t cached_tokens;     /* of the prompt tokens */
     size_t completion_tokens; /* of all choices */
     size_t reasoning_tokens;  /* of the completion tokens */
+    size_t drafted_tokens, accepted_tokens;
     double prefill_seconds, decode_seconds;
     double elapsed_seconds; /* waiting included */
 } reply_usage;

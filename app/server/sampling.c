@@ -144,6 +144,8 @@ server_sampling sampling_read(http_exchange *exchange) {
     server_field body = http_body(exchange);
     server_sampling sampling = {.options.size = sizeof sampling.options, .choices = 1};
     saker_generate_options *options = &sampling.options;
+    options->ngram = http_service(exchange)->ngram;
+    options->draft_tokens = http_service(exchange)->draft_tokens;
     refuse_foreign_fields(body);
     read_randomness(body, options);
     read_penalties(exchange, options);

@@ -173,6 +173,8 @@ saker_status server_open(const server_options *options, server **opened, saker_e
         return fail_to_start(error);
     *self = (server){.options = *options,
                      .service.profiles = options->profiles,
+                     .service.ngram = options->ngram,
+                     .service.draft_tokens = options->draft_tokens,
                      .service.connections.lock = PTHREAD_MUTEX_INITIALIZER,
                      .log_lock = PTHREAD_MUTEX_INITIALIZER};
     raise_file_limit();

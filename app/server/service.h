@@ -31,6 +31,7 @@ struct server_service {
     saker_scheduler *scheduler;
     size_t max_context;
     size_t max_replies; /* running and waiting */
+    int32_t ngram, draft_tokens;
     server_profiles profiles;
 
     decider_cache deciders;

@@ -59,6 +59,8 @@ static void write_counters(server_text *out, const saker_scheduler_info *info) {
     write_metric(out, type, "cached_tokens_total", info->reused_tokens,
                  "Prompt tokens that were not computed again.");
     write_metric(out, type, "generated_tokens_total", info->generated_tokens, "Tokens of replies.");
+    write_metric(out, type, "drafted_tokens_total", info->drafted_tokens, "Guesses checked.");
+    write_metric(out, type, "accepted_tokens_total", info->accepted_tokens, "Right guesses.");
     write_metric(out, type, "steps_total", info->steps, "Steps through the model.");
     write_metric(out, type, "computed_tokens_total", info->computed_tokens, "Rows of those steps.");
     write_metric(out, type, "restored_tokens_total", info->restored_tokens,

@@ -13,6 +13,7 @@
 enum { TICK_MICROSECONDS = 50000, MAX_NAME = 256 };
 
 typedef struct serve_settings {
+    cli_speculation speculation; /* first, where its flags expect it */
     const char *host, *api_key, *alias, *state_folder, *cache_memory, *cache_disk;
     int32_t port, max_context, max_running, max_waiting;
     cli_list hosts, origins;
@@ -162,12 +163,15 @@ static saker_status serve(const cli_call *call, saker_error *error) {
     saker_scheduler_options limits;
     CLI_TRY(read_limits(settings, &limits, error));
     CLI_TRY(check_origins(&settings->origins, error));
+    CLI_TRY(cli_speculation_check(call, &settings->speculation, error));
     server_options options = {.host = settings->host,
                               .port = settings->port,
                               .hosts = {settings->hosts.items, settings->hosts.count},
                               .origins = {settings->origins.items, settings->origins.count},
                               .timeout = settings->timeout,
-                              .log = log_line};
+                              .log = log_line,
+                              .ngram = cli_ngram_length(&settings->speculation),
+                              .draft_tokens = settings->speculation.draft_tokens};
     CLI_TRY(find_api_key(settings, &options.api_key, error));
 
     /* The port is taken first, so that a clash shows before a long download. */
@@ -179,7 +183,7 @@ static saker_status serve(const cli_call *call, saker_error *error) {
     char name[MAX_NAME];
     shorten_name(cli_model_name(call), name);
     cli_model model;
-    saker_status status = cli_load_model(call, &model, error);
+    saker_status status = cli_load_speculating_model(call, &settings->speculation, &model, error);
     if (status == SAKER_OK) {
         cli_note_if_untrained(&model, (size_t)settings->max_context);
         status = run_until_signal(call, listening, &model, settings->alias ? settings->alias : name,
@@ -199,7 +203,7 @@ const cli_command cli_serve_command = {
                 "  saker serve --model small.saker --alias small --state-dir conversations\n"
                 "  SAKER_API_KEY=secret saker serve --host 0.0.0.0 --allow-host desk.local\n",
     .uses = CLI_USES_ALL,
-    .tables = {serve_flags},
+    .tables = {serve_flags, cli_speculation_flags},
     .settings_size = sizeof(serve_settings),
     .run = serve,
 };

@@ -50,8 +50,11 @@ void openai_end_whole(const server_reply *reply, server_text *out) {
               usage->prompt_tokens, usage->completion_tokens,
               usage->prompt_tokens + usage->completion_tokens);
     text_json(out, "'prompt_tokens_details':{'cached_tokens':%zu}", usage->cached_tokens);
-    text_json(out, "'completion_tokens_details':{'reasoning_tokens':%zu}}",
-              usage->reasoning_tokens);
+    text_json(out, "'completion_tokens_details':{'reasoning_tokens':%zu", usage->reasoning_tokens);
+    if (usage->drafted_tokens)
+        text_json(out, "'accepted_prediction_tokens':%zu,'rejected_prediction_tokens':%zu",
+                  usage->accepted_tokens, usage->drafted_tokens - usage->accepted_tokens);
+    text_json(out, "}}");
     reply_write_report(reply, out);
     text_json(out, "}");
 }
