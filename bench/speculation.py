@@ -43,8 +43,7 @@ NOTICE = (
     "for the disruption, and expect the new office to be warmer and drier than the old one."
 )
 PROMPTS = {
-    "edit": "Rename the variable `total` to `revenue` in this function. Reply with the whole "
-    f"function.\n\n```python\n{CODE}```",
+    "edit": f"```python\n{CODE}```\n\nRewrite this function with type hints.",
     "quote": f"Here is a notice:\n\n{NOTICE}\n\nQuote the whole notice word for word.",
     "prose": "Write a long story about a lighthouse keeper who finds a message in a bottle.",
 }

@@ -50,6 +50,8 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
         made.options.rewind_tokens = DEFAULT_REWIND_TOKENS;
     if (made.options.draft_tokens == 0)
         made.options.draft_tokens = DEFAULT_DRAFT_TOKENS;
+    if (sk_model_bytes_per_sequence(model)) /* a recurrence would replay after a longer draft */
+        made.options.draft_tokens = SK_MIN(made.options.draft_tokens, SK_REWIND_REACH);
     const saker_tokenizer *tokenizer = NULL;
     if (!made.options.ids_only)
         SK_TRY(saker_model_tokenizer(model, &tokenizer, error));

@@ -41,6 +41,16 @@ def test_run_gives_the_same_reply_and_counts_its_drafts(tiny, more):
     assert saker(*call, *NGRAM).stdout == plain["text"] + "\n"
 
 
+def test_an_mtp_head_drafts(tiny):
+    model = ("--model", FIXTURES / "qwen3_5", "--tokenizer", tiny / "tokenizer.json")
+    call = ("run", *model, "--raw", "--prompt", "a b", *REPLY)
+    reply = saker_json(*call, "--mtp")
+    assert essence(reply) == essence(saker_json(*call))
+    assert reply["drafted"] > 0
+    for other, has_head in ("qwen3_5-gguf/model.gguf", True), ("qwen3_5-mlx", False):
+        assert saker_json("info", FIXTURES / other)["capabilities"]["mtp"] == has_head
+
+
 def test_chat_keeps_its_state_and_resumes_without_the_drafter(tiny, tmp_path):
     def chat(lines, *flags):
         output = saker("chat", "--model", tiny, "--json", *REPLY, *flags, stdin=lines).stdout

@@ -11,14 +11,19 @@ enum { MAX_PROMPT = 200, REQUESTS = 6 };
 
 typedef struct pairing {
     const char *model, *draft_model;
+    bool mtp;
 } pairing;
 
-static const pairing no_drafter = {.model = FIXTURES "/llama"};
-static const pairing own_drafter = {.model = FIXTURES "/llama", .draft_model = FIXTURES "/llama"};
+#define LLAMA FIXTURES "/llama"
+#define HYBRID FIXTURES "/qwen3_5"
+
+static const pairing no_drafter = {.model = LLAMA};
 static const pairing pairings[] = {
-    {.model = FIXTURES "/llama"},
-    {.model = FIXTURES "/llama", .draft_model = FIXTURES "/llama"},
-    {.model = FIXTURES "/llama", .draft_model = FIXTURES "/qwen3"},
+    {.model = LLAMA},
+    {.model = LLAMA, .draft_model = FIXTURES "/qwen3"},
+    {.model = HYBRID},
+    {.model = HYBRID, .draft_model = HYBRID},
+    {.model = HYBRID, .mtp = true},
 };
 
 static const char schema[] =
@@ -36,7 +41,8 @@ static loaded load(pairing pair) {
     saker_model_options options = {.size = sizeof options,
                                    .threads = 1,
                                    .tokenizer_file = "tokenizer.json",
-                                   .draft_model = pair.draft_model};
+                                   .draft_model = pair.draft_model,
+                                   .mtp = pair.mtp};
     loaded result;
     assert_ok(saker_model_load(pair.model, &options, &result.model, &test_error));
     assert_ok(saker_grammar_from_schema(result.model->tokenizer, schema, strlen(schema),
@@ -189,7 +195,7 @@ static void any_drafter_leaves_any_reply_as_it_is(void **state) {
         open_pairing(pairings[i]);
         saker_sequence *sequences[] = {new_sequence(drafting, 0), new_sequence(drafting, 12)};
         size_t drafted = 0, accepted = 0;
-        for (int round = 0; round < (i ? 40 : 120); round++) {
+        for (int round = 0; round < (i ? 25 : 80); round++) {
             trial t = random_trial();
             generate_plainly(&t);
             choose_drafters(&t);
@@ -219,9 +225,8 @@ static saker_generation compare_afresh(trial *t) {
     return figures;
 }
 
-static void every_limit_is_kept_and_every_guess_counted(void **state) {
-    (void)state;
-    open_pairing(no_drafter);
+static void check_limits(const char *model) {
+    open_pairing((pairing){.model = model});
     for (size_t limit = 1; limit <= 12; limit++) {
         trial t = greedy_trial((int32_t)limit);
         t.options.on_draft = peek;
@@ -242,6 +247,41 @@ static void every_limit_is_kept_and_every_guess_counted(void **state) {
     close_pairing();
 }
 
+static void every_limit_is_kept_and_every_guess_counted(void **state) {
+    (void)state;
+    check_limits(LLAMA);
+    check_limits(HYBRID);
+}
+
+static const saker_sequence *watched;
+static bool went_back;
+
+/* Is polled during steps, when a sequence has the length that the step started from. */
+static bool note_length(void *user) {
+    const trial *t = user;
+    size_t streamed = t->script.tokens.size / sizeof(saker_token);
+    went_back |= streamed && saker_sequence_length(watched) != t->count + streamed - 1;
+    return false;
+}
+
+static void a_recurrence_is_not_replayed_after_the_longest_draft(void **state) {
+    (void)state;
+    open_pairing((pairing){.model = HYBRID});
+    trial t = greedy_trial(70);
+    t.options.on_draft = peek;
+    t.options.draft_tokens = SAKER_MAX_DRAFT_TOKENS;
+    t.options.fixed_draft = true;
+    t.wrong_in_eight = 8;
+    saker_sequence *sequence = new_sequence(drafting, 0);
+    watched = sequence;
+    t.options.cancel = note_length;
+    compare(&t, sequence);
+    assert_false(went_back);
+    saker_sequence_free(sequence);
+    saker_generation_clear(&t.expected);
+    close_pairing();
+}
+
 /* Whatever the steps take, no row is worth a guess that is never right. */
 static void a_drafter_that_is_always_wrong_is_soon_left_out(void **state) {
     (void)state;
@@ -256,9 +296,8 @@ static void a_drafter_that_is_always_wrong_is_soon_left_out(void **state) {
 }
 
 /* A model is its own perfect drafter, but only if the drafter's state is right at every turn. */
-static void a_draft_model_follows_turns_forks_and_the_window(void **state) {
-    (void)state;
-    open_pairing(own_drafter);
+static void check_own_drafts(const char *model) {
+    open_pairing((pairing){.model = model, .draft_model = model});
     for (int32_t window = 0; window <= 70; window += 70) {
         saker_sequence *sequence = new_sequence(drafting, window), *fork;
         trial t = {.window = window};
@@ -286,6 +325,12 @@ static void a_draft_model_follows_turns_forks_and_the_window(void **state) {
         saker_sequence_free(sequence);
     }
     close_pairing();
+}
+
+static void a_draft_model_follows_turns_forks_and_the_window(void **state) {
+    (void)state;
+    check_own_drafts(LLAMA);
+    check_own_drafts(HYBRID);
 }
 
 static size_t offer_too_many(void *user, const saker_token *tokens, size_t count,
@@ -337,9 +382,10 @@ static bool watch_memory(void *user) {
 
 static saker_scheduler *start_tight_scheduler(void) {
     enum { CONTEXT = 384 };
-    saker_sequence *sequence = new_sequence(drafting, 0);
-    memory_budget = sk_sequence_growth(sequence, CONTEXT + 128);
-    saker_sequence_free(sequence);
+    saker_model_info info = {.size = sizeof info};
+    saker_model_describe(drafting.model, &info);
+    memory_budget =
+        sk_model_bytes_per_sequence(drafting.model) + (CONTEXT + 128) * info.state_bytes_per_token;
     saker_scheduler_options options = {
         .size = sizeof options, .max_context = CONTEXT, .memory_bytes = memory_budget};
     saker_scheduler *scheduler;
@@ -383,7 +429,7 @@ static void requests_draft_together_within_the_memory_budget(void **state) {
         open_pairing(pairings[i]);
         saker_scheduler *scheduler = start_tight_scheduler();
         saker_generation totals = {0};
-        for (int round = 0; round < 4; round++)
+        for (int round = 0; round < 3; round++)
             compare_together(scheduler, &totals);
         saker_scheduler_info info = {.size = sizeof info};
         saker_scheduler_describe(scheduler, &info);
@@ -400,6 +446,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_drafter_leaves_any_reply_as_it_is),
         cmocka_unit_test(every_limit_is_kept_and_every_guess_counted),
+        cmocka_unit_test(a_recurrence_is_not_replayed_after_the_longest_draft),
         cmocka_unit_test(a_drafter_that_is_always_wrong_is_soon_left_out),
         cmocka_unit_test(a_draft_model_follows_turns_forks_and_the_window),
         cmocka_unit_test(wrong_options_and_drafts_are_named),

@@ -151,8 +151,9 @@ static saker_status follow(sk_drafter *drafter, saker_sequence *sequence, saker_
     if (end >= start + (finished ? 1 : BATCH_ROWS))
         SK_TRY(read_tokens(self, own, tokens.tokens,
                            SK_MIN(end, start + self->planned_rows + CATCH_UP_ROWS), false, error));
-    /* The next guess runs the last row again. */
-    sk_trail_drop_before(&self->trail, (size_t)SK_MAX(own->length, 1) - 1);
+    /* The next guess may run the last row again. */
+    int32_t read = SK_MIN(own->length, sequence->length);
+    sk_trail_drop_before(&self->trail, (size_t)SK_MAX(read, 1) - 1);
     return SAKER_OK;
 }
 

@@ -3,9 +3,26 @@
  */
 #include "model/blocks/delta_net.h"
 #include "model/families/families.h"
+#include "model/mtp.h"
 
 static const sk_shape preset = {
     .heads = 16, .kv_heads = 4, .head_size = 256, .vocabulary = 248320, .trained_length = 32768};
+
+static void bind_mtp(sk_binder *binder, sk_attention_traits attention) {
+    static const sk_mtp_names names = {.layers = "mtp.layers.",
+                                       .embedding_norm = "mtp.pre_fc_norm_embedding",
+                                       .state_norm = "mtp.pre_fc_norm_hidden",
+                                       .linear = "mtp.fc",
+                                       .final_norm = "mtp.norm"};
+    sk_binder head;
+    if (!sk_begin_mtp(binder, &names, &head))
+        return;
+    attention.types = NULL;
+    sk_prepare_attention(&head, &attention);
+    sk_add_attention(&head, &attention);
+    sk_add_gated_mlp(&head, (sk_mlp_traits){0});
+    sk_end_mtp(binder, &head);
+}
 
 void sk_bind_qwen3_5(sk_binder *binder) {
     bool bias = sk_config_flag(binder, binder->config, "attention_bias", false);
@@ -29,4 +46,5 @@ void sk_bind_qwen3_5(sk_binder *binder) {
         sk_add_gated_mlp(binder, (sk_mlp_traits){0});
     }
     sk_bind_vocabulary(binder, false);
+    bind_mtp(binder, attention);
 }
