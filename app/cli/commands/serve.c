@@ -7,6 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/model.h"
 #include "cli/object.h"
+#include "cli/offered.h"
 #include "cli/output.h"
 #include "server/server.h"
 
@@ -16,7 +17,7 @@ typedef struct serve_settings {
     cli_speculation speculation; /* first, where its flags expect it */
     const char *host, *api_key, *alias, *state_folder, *cache_memory, *cache_disk;
     int32_t port, max_context, max_running, max_waiting;
-    cli_list hosts, origins;
+    cli_list hosts, origins, profiles;
     double timeout;
 } serve_settings;
 
@@ -33,6 +34,8 @@ static const cli_flag serve_flags[] = {
      CLI_FIELD(serve_settings, origins)},
     {"--alias", "NAME", "the model id that is listed and returned (the model's name)",
      CLI_FIELD(serve_settings, alias)},
+    {"--profile", "NAME=FILE", "a profile that decisions may ask for by name; may be repeated",
+     CLI_FIELD(serve_settings, profiles)},
     {"--max-context", "N",
      "most tokens of a prompt and its reply (the trained length, if memory allows)",
      CLI_FIELD(serve_settings, max_context), .maximum = SAKER_MAX_SEQUENCE_LENGTH},
@@ -158,7 +161,7 @@ static saker_status run_until_signal(const cli_call *call, server *listening,
     return SAKER_OK;
 }
 
-static saker_status serve(const cli_call *call, saker_error *error) {
+static saker_status serve_with(const cli_call *call, server_profiles profiles, saker_error *error) {
     const serve_settings *settings = call->settings;
     saker_scheduler_options limits;
     CLI_TRY(read_limits(settings, &limits, error));
@@ -168,6 +171,7 @@ static saker_status serve(const cli_call *call, saker_error *error) {
                               .port = settings->port,
                               .hosts = {settings->hosts.items, settings->hosts.count},
                               .origins = {settings->origins.items, settings->origins.count},
+                              .profiles = profiles,
                               .timeout = settings->timeout,
                               .log = log_line,
                               .ngram = cli_ngram_length(&settings->speculation),
@@ -191,6 +195,16 @@ static saker_status serve(const cli_call *call, saker_error *error) {
     }
     server_close(listening);
     saker_model_free(model.handle);
+    return status;
+}
+
+static saker_status serve(const cli_call *call, saker_error *error) {
+    const serve_settings *settings = call->settings;
+    server_profiles profiles;
+    saker_status status = cli_offer_profiles(&settings->profiles, &profiles, error);
+    if (status == SAKER_OK)
+        status = serve_with(call, profiles, error);
+    cli_free_profiles(&profiles);
     return status;
 }
 
