@@ -4,7 +4,7 @@ import csv
 import io
 import json
 
-from support import saker
+from support import saker, saker_json
 from tiny import make_tiny_model
 
 SCHEMA = {
@@ -50,6 +50,11 @@ class Decide:
 
     def table(self, content, *flags, **options):
         return self("--input", "-", *flags, stdin=content, **options)
+
+    def fit(self, content, profile, *flags):
+        """Fits quickly, and returns the report."""
+        flags = "--examples", "-", "--out", profile, "--baseline", 0, *flags
+        return saker_json("fit", "decisions", *self.arguments[1:], *flags, stdin=content)
 
     def objects(self, content, *flags, **options):
         return from_jsonl(self.table(content, "--json", *flags, **options).stdout)

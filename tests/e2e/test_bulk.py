@@ -17,6 +17,7 @@ from tables import SCHEMA, Decide, from_csv, to_csv
 from terminal import PATIENCE_SECONDS, Terminal
 
 ROWS = [["id", "context"], *[[i, f"Ticket {i}, on\ntwo lines"] for i in range(20)]]
+TEAMS = SCHEMA["team"]["choices"]
 STOP = 7  # rows
 
 
@@ -110,6 +111,29 @@ def test_a_row_gets_the_answers_of_its_text_alone(decide):
         assert row["team"] == team["value"]
         assert float(row["team_prob"]) == pytest.approx(team["confidence"], abs=1e-6)
         assert float(row["team_valid_mass"]) == pytest.approx(team["valid_mass"], abs=1e-6)
+
+
+def labelled(count):
+    rows = [[f"{'Pay' if i % 3 else 'Bug'} {i}", i % 2, TEAMS[i % 3 == 0]] for i in range(count)]
+    return to_csv([["context", "urgent", "team"], *rows])
+
+
+def test_a_profile_adds_sets_and_binds_a_resumed_run(decide, tmp_path):
+    profile, out = tmp_path / "profile", tmp_path / "run" / "out.csv"
+    out.parent.mkdir()
+    decide.fit(labelled(40), profile)
+    flags = "--profile", profile, "--error-rate", 0.1
+    decide.table(to_csv(ROWS), *flags, "--out", out, "--resume")
+    header, *cells = from_csv(out.read_text())
+    for row, result in zip(cells, decide.objects(to_csv(ROWS), *flags), strict=True):
+        for name, answer in result["field_telemetry"].items():
+            assert row[header.index(f"{name}_set")] == "|".join(answer["prediction_set"])
+            assert row[header.index(f"{name}_unsure")] == json.dumps(answer["unsure"])
+    unsure = [row[header.index(f"{name}_unsure")] for row in cells for name in SCHEMA].count("true")
+    assert decide.table(to_csv(ROWS), *flags, "--format", "text").stdout.count("unsure:") == unsure
+    assert unsure
+    decide.fit(labelled(39), profile)
+    check_refusal(decide, out, "the profile has changed", *flags, "--resume")
 
 
 def test_the_naive_baseline_streams_and_takes_rows(decide):
@@ -244,6 +268,7 @@ def test_an_unfinished_run_is_not_overwritten_by_accident(decide, whole, out):
     Path(f"{out}.partial").unlink()
     decide.table(to_csv(ROWS), "--out", out)
     assert files_beside(out) == {out.name: whole.encode()}
+    check_refusal(decide, out, "no run was left unfinished", "--resume")
 
 
 def test_any_change_is_noticed(decide, out, tmp_path):

@@ -118,6 +118,8 @@ def test_an_unclosed_quote_costs_only_its_row(decide, seed):
 def test_a_stray_quote_does_not_close_an_open_one(decide):
     rows = decide.objects('id,context,size\n1,"open,5\n2,fine,6\n3,screen,27"\n', status=1)
     assert ["error" in row for row in rows] == [True, False, False]
+    rows = decide.objects('id,context,size\n1,"open,5\n2,"\nfine",6\n', status=1)
+    assert ["error" in row for row in rows] == [True, False]
 
 
 def check_faults(decide, head, good, faults):
@@ -191,7 +193,8 @@ def test_a_file_that_is_no_table_fails_before_the_model_loads(decide, content, c
 
 
 def test_no_rows_give_no_results(decide):
-    assert decide.table("").stdout == ""
+    empty = decide.table("")
+    assert (empty.stdout, "has no rows" in empty.stderr) == ("", True)
     assert from_csv(decide.table("context\n").stdout) == [["context", *ADDED]]
 
 
@@ -235,3 +238,37 @@ def test_the_format_follows_the_name_of_the_file(decide, clean_output, tmp_path)
     assert from_csv(files.pop("out.tsv"), delimiter="\t") == from_csv(clean_output)
     assert files.pop("excel.csv") == "\ufeff" + clean_output
     assert files == {"out.CSV": clean_output, "out": clean_output}
+
+
+def test_labels_match_however_they_are_typed(decide, tmp_path):
+    booleans = {
+        "true": ["Yes", "TRUE", "1", " y ", "1.0", "WAHR"],
+        "false": ["no", "FALSE", "0", "N", "off", "Faux"],
+    }
+    choices = {
+        "card_fee": ["Card Fee", "CARD-FEE", " cardFee\xa0"],
+        "caf\xe9": ["Cafe\u0301"],
+        "3": ["3.0", "03"],
+        "-3": ["-3.00"],
+        "1-2": ["1-2 "],
+        "12": ["１２"],
+        "=a": ["'=a"],
+        "us": ["us"],
+        "US": ["US"],
+    }
+    schema = tmp_path / "schema.json"
+    schema.write_text(json.dumps({"is_ok": {"type": "boolean"}, "kind": {"choices": [*choices]}}))
+    clean, typed = [["context", "is_ok", "kind"]], [["Context", "Is OK", " KIND"]]
+    for index in range(36):
+        is_ok, kind = [*booleans][index % 2], [*choices][index % 9]
+        clean.append([f"Text {index}", is_ok, kind])
+        spellings = booleans[is_ok][index // 2 % 6], choices[kind][index // 9 % len(choices[kind])]
+        typed.append([f"Text {index}", *spellings])
+    typed += [["Neither", "maybe", "Us"], ["Nor these", "2", "card"]]
+    answers = []
+    for rows, unknown in ((clean, 0), (typed, 4)):
+        profile = tmp_path / "profile"
+        assert decide.fit(to_csv(rows), profile, "--schema", schema)["unknown_labels"] == unknown
+        result = decide("--schema", schema, "--profile", profile, "--context", "Text", "--json")
+        answers.append(json.loads(result.stdout)["field_telemetry"])
+    assert answers[0] == answers[1]

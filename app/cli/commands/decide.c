@@ -81,7 +81,7 @@ static saker_status check(const cli_call *call, saker_error *error) {
                               settings->out ? settings->out : "standard output");
     if (settings->context)
         return cli_check_utf8(settings->context, strlen(settings->context), "--context", error);
-    return SAKER_OK;
+    return cli_check_utf8(settings->column, strlen(settings->column), "--column", error);
 }
 
 static saker_status decide_piped_text(cli_judge *judge, cli_text *text, saker_error *error) {

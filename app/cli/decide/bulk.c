@@ -234,8 +234,11 @@ static saker_status run(bulk *b, saker_error *error) {
 
 static saker_status conclude(const bulk *b, saker_error *error) {
     uint64_t rows = b->position.rows - b->resumed_rows;
-    cli_note("%" PRIu64 " row%s in %.1f s, %.1f a second", rows, plural(rows),
-             cli_now() - b->started, rate(b));
+    if (!b->position.rows)
+        cli_note("note: %s has no rows", b->name);
+    else
+        cli_note("%" PRIu64 " row%s in %.1f s, %.1f a second", rows, plural(rows),
+                 cli_now() - b->started, rate(b));
     if (!b->position.bad_rows)
         return SAKER_OK;
     return cli_fail(error, SAKER_ERROR_FORMAT,

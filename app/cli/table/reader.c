@@ -80,7 +80,7 @@ static saker_status split(cli_table *table, size_t from, bool one_line, saker_er
 }
 
 /* A stray quote in a later row can close an open one. The sign is a record that does not fit the
- * header, while its second line does. */
+ * header, while one that starts on its second line does. */
 static saker_status split_row(cli_table *table, saker_error *error) {
     const cli_record *record = &table->record;
     CLI_TRY(split(table, 0, false, error));
@@ -88,7 +88,7 @@ static saker_status split_row(cli_table *table, saker_error *error) {
         return SAKER_OK;
     size_t second_line;
     CLI_TRY(cli_source_find_line(&table->source, 0, &second_line, error));
-    CLI_TRY(split(table, second_line, true, error));
+    CLI_TRY(split(table, second_line, false, error));
     return split(table, 0, record->count == table->header.count, error);
 }
 

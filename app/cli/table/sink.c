@@ -49,6 +49,8 @@ static saker_status find_earlier_run(cli_sink *sink, saker_error *error) {
     sink->from_finished = is_empty(sink->file);
     if (sink->from_finished && !(sink->resume && exists(sink->path)))
         return SAKER_OK;
+    if (sink->from_finished && !exists(sink->checkpoint))
+        return refuse(sink, "no run was left unfinished", error);
     if (cli_read_checkpoint(sink->checkpoint, &sink->done, error) != SAKER_OK)
         return refuse(sink, error->message, error);
     if (!sink->resume && sink->done.position.rows)
