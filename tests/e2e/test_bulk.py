@@ -114,7 +114,9 @@ def test_a_row_gets_the_answers_of_its_text_alone(decide):
 
 
 def labelled(count):
-    rows = [[f"{'Pay' if i % 3 else 'Bug'} {i}", i % 2, TEAMS[i % 3 == 0]] for i in range(count)]
+    rows = [
+        [f"{'Pay' if i % 3 else 'Bug'} {i}", i % 7 % 2, TEAMS[i % 3 == 0]] for i in range(count)
+    ]
     return to_csv([["context", "urgent", "team"], *rows])
 
 

@@ -120,7 +120,7 @@ static void put_bad_row(bulk *b, const entry *row, const char *fault) {
 
 static saker_status decide_batch(bulk *b, saker_error *error) {
     saker_text texts[MAX_BATCH_ROWS] = {0};
-    saker_decision *decisions[MAX_BATCH_ROWS];
+    saker_decision *decisions[MAX_BATCH_ROWS] = {0};
     saker_error faults[MAX_BATCH_ROWS];
     size_t count = 0;
     for (const entry *row = b->batch; row < b->batch + b->count; row++)

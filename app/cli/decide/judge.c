@@ -1,5 +1,7 @@
 #include "cli/decide/judge.h"
 
+#include <stdio.h>
+
 #include "cli/hash.h"
 #include "cli/interrupt.h"
 
@@ -60,10 +62,11 @@ static saker_status hash_model(const cli_judge *judge, uint64_t *hash, saker_err
 saker_status cli_judge_identify(const cli_judge *judge, cli_identity *identity,
                                 saker_error *error) {
     const cli_decide_settings *settings = judge->settings;
-    double flags[] = {settings->temperature, settings->error_rate, settings->valid_mass,
-                      settings->remove_bias, settings->naive};
+    char flags[96];
+    snprintf(flags, sizeof flags, "%.17g %.17g %d%d%d", settings->temperature, settings->error_rate,
+             settings->valid_mass, settings->remove_bias, settings->naive);
     identity->schema = hash_schema(judge->schema);
-    identity->flags = cli_hash(CLI_HASH_START, flags, sizeof flags);
+    identity->flags = cli_hash_string(CLI_HASH_START, flags);
     identity->profile =
         judge->profile ? cli_hash_string(CLI_HASH_START, saker_profile_report(judge->profile)) : 0;
     return hash_model(judge, &identity->model, error);
