@@ -5,28 +5,10 @@
 #include <string.h>
 
 #include "decode/grammar/matcher.h"
+#include "failing_allocations.h"
 #include "scratch_folder.h"
 #include "text/text.h"
 #include "text/tokenizer/token_index.h"
-
-static size_t allocations, failing; /* counted from 1 */
-
-/* NOLINTBEGIN: the linker dictates these names. */
-void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t);
-void *__wrap_malloc(size_t), *__wrap_calloc(size_t, size_t), *__wrap_realloc(void *, size_t);
-
-void *__wrap_malloc(size_t size) {
-    return ++allocations == failing ? NULL : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return ++allocations == failing ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *memory, size_t size) {
-    return ++allocations == failing ? NULL : __real_realloc(memory, size);
-}
-/* NOLINTEND */
 
 static const char tools[] =
     "[{\"name\": \"f\", \"parameters\": {\"additionalProperties\": {\"type\": \"null\"},"
