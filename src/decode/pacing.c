@@ -4,12 +4,12 @@
 
 #include "base/number.h"
 
-/* A CPU of a few cores, and about as sure as one pair of steps of 1 and 4 rows makes it. */
-static const double initial_row_share = 0.2, initial_evidence = 4;
-static const double least_row_share = 0.01;
-/* A step that was disturbed counts as if it were off by this much, at most. */
-static const double greatest_surprise = 0.3;
-static const double cost_memory = 0.95, seconds_gain = 0.25;
+static const double initial_share = 0.25, initial_weight = 4; /* a CPU of a few cores */
+static const double optimism = 0.8, optimism_weight = 0.5;    /* the latter in steps */
+static const double least_share = 1.0 / 16;
+/* A step that was disturbed counts as if it were off by this factor, at most. */
+static const double greatest_surprise = 1.4;
+static const double cost_memory = 0.99, seconds_gain = 0.25;
 
 static const double initial_rate = 0.7;
 static const double opinion_weight = 2; /* in guesses */
@@ -21,38 +21,50 @@ static double clamp(double value, double least, double most) {
     return fmin(fmax(value, least), most);
 }
 
-sk_step_costs sk_step_costs_initial(void) {
-    return (sk_step_costs){.row_share = initial_row_share, .evidence = initial_evidence};
+static void fade(sk_tally *tally, double memory) {
+    tally->sum *= memory;
+    tally->weight *= memory;
 }
 
-static double relative_cost(const sk_step_costs *costs, size_t rows) {
-    return 1 + costs->row_share * (double)(rows - 1);
+static void add_value(sk_tally *tally, double value, double weight) {
+    tally->sum += weight * value;
+    tally->weight += weight;
 }
 
-/* Recursive least squares on the ratio of two neighbouring steps, in which the machine's changing
- * speed cancels out. */
-static void fit_row_share(sk_step_costs *costs, size_t rows, double seconds) {
-    double now = relative_cost(costs, rows), before = relative_cost(costs, costs->last_rows);
-    double surprise = log(seconds / costs->last_seconds) - log(now / before);
-    double slope = (double)(rows - 1) / now - (double)(costs->last_rows - 1) / before;
-    costs->evidence = fmax(cost_memory * costs->evidence, initial_evidence) + slope * slope;
-    double change =
-        slope * clamp(surprise, -greatest_surprise, greatest_surprise) / costs->evidence;
-    costs->row_share = clamp(costs->row_share + change, least_row_share, 1);
+static double estimate(const sk_tally *tally, double assumed, double weight) {
+    return (tally->sum + weight * assumed) / (tally->weight + weight);
 }
 
+static size_t size_class(size_t rows) {
+    return SK_MIN(rows, (size_t)SK_COSTED_ROWS);
+}
+
+double sk_step_cost(const sk_step_costs *costs, size_t rows) {
+    double hoped = optimism * estimate(&costs->typical_share, initial_share, initial_weight);
+    double share = estimate(&costs->shares[size_class(rows)], hoped, optimism_weight);
+    return 1 + fmax(share, least_share) * (double)(rows - 1);
+}
+
+static void add_share(sk_step_costs *costs, size_t rows, double share) {
+    add_value(&costs->shares[size_class(rows)], share, 1);
+    fade(&costs->typical_share, cost_memory);
+    add_value(&costs->typical_share, share, (double)(size_class(rows) - 1));
+}
+
+/* Every step also updates `seconds`, so that a change in the machine's speed is not put down to the
+ * number of rows. */
 void sk_step_costs_add(sk_step_costs *costs, size_t rows, double seconds) {
-    if (seconds <= 0)
+    if (costs->seconds == 0 || seconds < costs->seconds / 2) { /* as once weights are paged in */
+        costs->seconds = seconds / sk_step_cost(costs, rows);
         return;
-    if (costs->last_rows && rows != costs->last_rows)
-        fit_row_share(costs, rows, seconds);
-    double single = seconds / relative_cost(costs, rows);
-    if (costs->seconds == 0 || single < costs->seconds / 2) /* as after the weights are paged in */
-        costs->seconds = single;
-    costs->seconds +=
-        seconds_gain * fmin(single - costs->seconds, greatest_surprise * costs->seconds);
-    costs->last_rows = rows;
-    costs->last_seconds = seconds;
+    }
+    double expected = costs->seconds * sk_step_cost(costs, rows);
+    seconds = clamp(seconds, expected / greatest_surprise, expected * greatest_surprise);
+    for (size_t size = 2; size <= SK_COSTED_ROWS; size++)
+        fade(&costs->shares[size], cost_memory);
+    if (rows > 1)
+        add_share(costs, rows, (seconds / costs->seconds - 1) / (double)(rows - 1));
+    costs->seconds += seconds_gain * (seconds / sk_step_cost(costs, rows) - costs->seconds);
 }
 
 static size_t class_of(double confidence) {
@@ -60,12 +72,8 @@ static size_t class_of(double confidence) {
 }
 
 static void count_guess(sk_tally *tally, bool right) {
-    tally->right = tally_memory * tally->right + right;
-    tally->all = tally_memory * tally->all + 1;
-}
-
-static double estimate(const sk_tally *tally, double opinion) {
-    return (tally->right + opinion_weight * opinion) / (tally->all + opinion_weight);
+    fade(tally, tally_memory);
+    add_value(tally, right, 1);
 }
 
 void sk_record_add(sk_track_record *record, double confidence, bool right) {
@@ -74,11 +82,11 @@ void sk_record_add(sk_track_record *record, double confidence, bool right) {
 }
 
 double sk_record_rate(const sk_track_record *record) {
-    return estimate(&record->overall, initial_rate);
+    return estimate(&record->overall, initial_rate, opinion_weight);
 }
 
 double sk_record_chance(const sk_track_record *record, double confidence) {
-    return estimate(&record->by_confidence[class_of(confidence)], confidence);
+    return estimate(&record->by_confidence[class_of(confidence)], confidence, opinion_weight);
 }
 
 void sk_record_end_round(sk_track_record *record, bool paid) {
@@ -90,19 +98,43 @@ void sk_record_end_round(sk_track_record *record, bool paid) {
         record->patience = SK_MIN(2 * record->patience, (size_t)MAX_PATIENCE);
 }
 
-sk_forecast sk_forecast_plain(const sk_step_costs *costs, size_t sharers) {
-    double row = costs->row_share;
-    return (sk_forecast){
-        .tokens = 1, .cost = (1 - row) / (double)sharers + row, .chance = 1, .row_cost = row};
+sk_forecast sk_forecast_start(const sk_step_costs *costs, sk_step_load load, size_t most,
+                              double guess_cost) {
+    sk_forecast forecast = {.most = most, .guess_cost = guess_cost, .chance = 1, .tokens = {1}};
+    double plain = sk_step_cost(costs, load.rows);
+    for (size_t k = 0; k <= most; k++)
+        forecast.costs[k] =
+            plain / (double)load.sharers +
+            fmax(sk_step_cost(costs, load.rows + k) - plain, least_share * (double)k);
+    return forecast;
 }
 
-bool sk_forecast_improves(const sk_forecast *forecast, double chance, double drafting_cost) {
-    return forecast->chance * chance * forecast->cost >
-           forecast->tokens * (forecast->row_cost + drafting_cost);
-}
-
-void sk_forecast_add(sk_forecast *forecast, double chance, double drafting_cost) {
+void sk_forecast_add(sk_forecast *forecast, double chance) {
     forecast->chance *= chance;
-    forecast->tokens += forecast->chance;
-    forecast->cost += forecast->row_cost + drafting_cost;
+    forecast->count++;
+    forecast->tokens[forecast->count] = forecast->tokens[forecast->count - 1] + forecast->chance;
+}
+
+/* All guesses are paid for, whether or not they are checked. */
+static double speed(const sk_forecast *forecast, size_t checked) {
+    return forecast->tokens[checked] /
+           (forecast->costs[checked] + forecast->guess_cost * (double)forecast->count);
+}
+
+size_t sk_forecast_best(const sk_forecast *forecast) {
+    size_t best = 0;
+    for (size_t k = 1; k <= forecast->count; k++)
+        if (speed(forecast, k) > speed(forecast, best))
+            best = k;
+    return best;
+}
+
+bool sk_forecast_promises_more(const sk_forecast *forecast, double chance) {
+    double to_beat = speed(forecast, sk_forecast_best(forecast));
+    for (sk_forecast longer = *forecast; longer.count < longer.most;) {
+        sk_forecast_add(&longer, chance);
+        if (speed(&longer, longer.count) > to_beat)
+            return true;
+    }
+    return false;
 }

@@ -3,25 +3,30 @@
 #ifndef SK_DECODE_PACING_H
 #define SK_DECODE_PACING_H
 
-#include "saker/common.h"
+#include "saker/generate.h"
 
-/* A model's decoding steps, of which one of r rows takes seconds x (1 + row_share x (r - 1)). */
+/* A mean in which recent values count the most. */
+typedef struct sk_tally {
+    double sum, weight;
+} sk_tally;
+
+enum { SK_COSTED_ROWS = 17 };
+
+/* A model's decoding steps. Kernels work in tiles, so each number of rows has its own cost: 9 may
+ * take half as long again as 8. Starts as {0}. */
 typedef struct sk_step_costs {
-    double seconds; /* 0 until a step is measured */
-    double row_share;
-    double evidence; /* for `row_share` */
-    size_t last_rows;
-    double last_seconds;
+    double seconds; /* of a step of one row; 0 until a step is measured */
+    /* By the number of rows, the last for all larger ones too: what each but the first adds, as a
+     * share of `seconds`. */
+    sk_tally shares[SK_COSTED_ROWS + 1];
+    sk_tally typical_share; /* over all sizes, of which the larger count more */
 } sk_step_costs;
 
-/* What is assumed before any step is measured. */
-sk_step_costs sk_step_costs_initial(void);
 void sk_step_costs_add(sk_step_costs *costs, size_t rows, double seconds);
 
-/* Recent guesses count the most. */
-typedef struct sk_tally {
-    double right, all;
-} sk_tally;
+/* In steps of one row. A size that has not run lately is hoped to be cheaper than is typical, so
+ * that it is tried. */
+double sk_step_cost(const sk_step_costs *costs, size_t rows);
 
 enum { SK_CONFIDENCE_CLASSES = 8 };
 
@@ -46,18 +51,29 @@ static inline bool sk_record_wants_trial(const sk_track_record *record) {
 
 void sk_record_end_round(sk_track_record *record, bool paid);
 
-/* What one reply may expect of one step. Costs are in steps of one row. */
+/* A step as it is planned so far. Its cost is divided among the replies that share it. */
+typedef struct sk_step_load {
+    size_t rows, sharers;
+} sk_step_load;
+
+/* What one reply may expect of that step if it checks its first k guesses, for each k. Costs are in
+ * steps of one row. */
 typedef struct sk_forecast {
-    double tokens, cost;
-    double chance; /* that all guesses so far are right */
-    double row_cost;
+    size_t count, most; /* guesses made, and allowed */
+    double guess_cost;
+    double chance;                             /* that all guesses so far are right */
+    double tokens[SAKER_MAX_DRAFT_TOKENS + 1]; /* [count + 1] */
+    double costs[SAKER_MAX_DRAFT_TOKENS + 1];  /* [most + 1], but for the guessing */
 } sk_forecast;
 
-/* Without a draft. The step's fixed cost is divided among the `sharers` that have rows in it. */
-sk_forecast sk_forecast_plain(const sk_step_costs *costs, size_t sharers);
+sk_forecast sk_forecast_start(const sk_step_costs *costs, sk_step_load load, size_t most,
+                              double guess_cost);
+void sk_forecast_add(sk_forecast *forecast, double chance);
 
-/* Whether one more row, right with this `chance`, brings more tokens for the cost. */
-bool sk_forecast_improves(const sk_forecast *forecast, double chance, double drafting_cost);
-void sk_forecast_add(sk_forecast *forecast, double chance, double drafting_cost);
+/* How many of the guesses give the most tokens for the cost. */
+size_t sk_forecast_best(const sk_forecast *forecast);
+
+/* Whether some number of further guesses, each right with this chance, would beat that. */
+bool sk_forecast_promises_more(const sk_forecast *forecast, double chance);
 
 #endif

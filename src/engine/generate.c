@@ -17,7 +17,7 @@ static saker_status drive(sk_generator *generator, saker_sequence *sequence, sak
         size_t count;
         size_t most = sk_turn_rows(&sequence->model->turns, STEP_ROWS);
         SK_TRY(sk_generator_plan(generator, rows, most, &count, error));
-        SK_TRY(sk_generator_draft(generator, rows, most, 1, &count, error));
+        SK_TRY(sk_generator_draft(generator, rows, most, (sk_step_load){count, 1}, &count, error));
         saker_status status = saker_step(saker_sequence_model(sequence), rows, count, sizeof *rows,
                                          &step_options, error);
         if (status == SAKER_ERROR_CANCELLED)

@@ -196,7 +196,7 @@ static saker_token_span known_tokens(const sk_generator *generator) {
 }
 
 saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t budget,
-                                size_t sharers, size_t *count, saker_error *error) {
+                                sk_step_load load, size_t *count, saker_error *error) {
     size_t room = sk_generator_draft_room(generator, budget);
     if (room == 0)
         return SAKER_OK;
@@ -204,7 +204,7 @@ saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t
                       .known = known_tokens(generator),
                       .lasting = lasting_count(generator) + 1,
                       .most = room};
-    SK_TRY(sk_speculator_draft(&generator->speculator, &blank, sharers, &generator->draft, error));
+    SK_TRY(sk_speculator_draft(&generator->speculator, &blank, load, &generator->draft, error));
     for (size_t i = 0; i < generator->draft.count; i++)
         rows[(*count)++] = (saker_row){.sequence = generator->sequence,
                                        .token = generator->draft.tokens[i],

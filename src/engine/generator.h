@@ -14,6 +14,8 @@
 
 #include "saker/generate.h"
 
+#include "decode/pacing.h"
+
 typedef struct sk_generator sk_generator;
 
 /* Checks and copies the prompt and the caller's options, with all that they point to but the
@@ -53,10 +55,10 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
 /* The most rows that `draft` may add to the plan just made with this budget. */
 size_t sk_generator_draft_room(const sk_generator *generator, size_t budget);
 
-/* Adds guesses to the `*count` rows of the plan just made, for a step that `sharers` replies have
- * rows in. This may step the model's drafter, whose sequence grows no longer than the plan's. */
+/* Adds guesses to the `*count` rows of the plan just made, which `load`
+ * includes. This may step the model's drafter, whose sequence grows no longer than the plan's. */
 saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t budget,
-                                size_t sharers, size_t *count, saker_error *error);
+                                sk_step_load load, size_t *count, saker_error *error);
 
 /* Says that all planned rows ran. It scores, samples, streams and maybe finishes. Wrong guesses
  * leave the sequence at once; rows that a ban took back may stay until the next plan. */

@@ -8,7 +8,6 @@
 saker_model *sk_model_allocate(void) {
     saker_model *model = calloc(1, sizeof *model);
     if (model) {
-        model->costs = sk_step_costs_initial();
         sk_turns_init(&model->turns);
         pthread_mutex_init(&model->mutex, NULL);
     }

@@ -46,49 +46,70 @@ static void the_index_finds_what_a_search_does(void **state) {
     }
 }
 
-/* The machine's speed drifts by half, steps jitter by a tenth, and some take five times as long. */
-static void the_cost_of_a_row_is_learned_on_a_noisy_machine(void **state) {
-    (void)state;
-    const double shares[] = {0.03, 0.2, 0.7};
-    for (size_t i = 0; i < SK_COUNT(shares); i++) {
-        sk_step_costs costs = sk_step_costs_initial();
-        double speed = 1;
-        for (uint64_t step = 0; step < 200; step++) {
-            size_t rows = sk_mix(step) % 2 ? 1 : 2 + sk_mix(step + 1000) % 8;
-            double noise = step % 23 ? 0.95 + (double)(sk_mix(step + 2000) % 100) / 1000 : 5;
-            speed = 1.25 + 0.25 * sin((double)step / 30);
-            sk_step_costs_add(&costs, rows, speed * noise * (1 + shares[i] * (double)(rows - 1)));
-        }
-        assert_float_equal(costs.row_share, shares[i], 0.01 + 0.15 * shares[i]);
-        assert_float_equal(costs.seconds, speed, 0.15 * speed);
-    }
+/* Guesses for as long as that promises to pay, and returns how many are worth checking. */
+static size_t draft_length(const sk_step_costs *costs, sk_step_load load, size_t most,
+                           double chance, double guess_cost) {
+    sk_forecast forecast = sk_forecast_start(costs, load, most, guess_cost);
+    while (sk_forecast_promises_more(&forecast, chance))
+        sk_forecast_add(&forecast, chance);
+    return sk_forecast_best(&forecast);
 }
 
-static size_t draft_length(double row_share, size_t sharers, double chance, double drafting_cost) {
-    sk_forecast forecast = sk_forecast_plain(&(sk_step_costs){.row_share = row_share}, sharers);
-    size_t length = 0;
-    for (; sk_forecast_improves(&forecast, chance, drafting_cost); length++)
-        sk_forecast_add(&forecast, chance, drafting_cost);
-    return length;
+static double expected_tokens(double chance, size_t length) {
+    return (1 - pow(chance, (double)length + 1)) / (1 - chance);
 }
 
-/* Against the expected tokens a second of every length. */
+/* Before any step is measured, a row is taken to cost a fifth of one. */
 static void the_draft_has_the_best_length(void **state) {
     (void)state;
+    const sk_step_costs costs = {0};
+    const sk_step_load alone = {1, 1};
     for (int percent = 3; percent < 95; percent += 7) {
         double chance = percent / 100.0, best = 0;
         size_t best_length = 0;
-        for (size_t length = 0; length < 100; length++) {
-            double tokens = (1 - pow(chance, (double)length + 1)) / (1 - chance);
-            double speed = tokens / (1 + (0.15 + 0.1) * (double)length);
+        for (size_t length = 0; length <= 64; length++) {
+            double speed = expected_tokens(chance, length) / (1 + (0.2 + 0.1) * (double)length);
             best_length = speed > best ? length : best_length;
             best = fmax(best, speed);
         }
-        assert_int_equal(draft_length(0.15, 1, chance, 0.1), best_length);
+        assert_int_equal(draft_length(&costs, alone, 64, chance, 0.1), best_length);
     }
-    assert_int_equal(draft_length(0.2, 1, 0.9, 1), 0);
-    assert_true(draft_length(0.2, 1, 0.8, 0) > draft_length(0.2, 4, 0.8, 0));
-    assert_int_equal(draft_length(0.2, 32, 0.8, 0), 0);
+    assert_int_equal(draft_length(&costs, alone, 8, 0.9, 1), 0);
+    assert_true(draft_length(&costs, alone, 8, 0.8, 0) >
+                draft_length(&costs, (sk_step_load){4, 4}, 8, 0.8, 0));
+    assert_int_equal(draft_length(&costs, (sk_step_load){32, 32}, 8, 0.8, 0), 0);
+}
+
+/* Drafts on a machine whose speed drifts by half, whose steps jitter by a tenth, and where some
+ * take five times as long. Returns the speed, as a share of that of the best length. */
+static double simulate(const double costs_by_length[9], double chance) {
+    sk_step_costs costs = {0};
+    double tokens = 0, cost = 0, best = 0;
+    for (uint64_t step = 0; step < 600; step++) {
+        bool has_guesses = sk_mix(step) % 4;
+        size_t length = has_guesses ? draft_length(&costs, (sk_step_load){1, 1}, 8, chance, 0) : 0;
+        double noise = step % 23 ? 0.95 + (double)(sk_mix(step + 2000) % 100) / 1000 : 5;
+        double slowness = 1.25 + 0.25 * sin((double)step / 30);
+        sk_step_costs_add(&costs, 1 + length, slowness * noise * costs_by_length[length]);
+        tokens += has_guesses * expected_tokens(chance, length);
+        cost += has_guesses * costs_by_length[length];
+    }
+    for (size_t length = 0; length <= 8; length++)
+        best = fmax(best, expected_tokens(chance, length) / costs_by_length[length]);
+    return tokens / cost / best;
+}
+
+static void the_cost_of_each_length_is_learned_on_a_noisy_machine(void **state) {
+    (void)state;
+    const double machines[][9] = {
+        {1, 1.16, 1.36, 1.54, 2.04, 2.09, 2.14, 2.31, 3.54}, /* tiles of 4 rows, and a cliff */
+        {1, 1.04, 1.08, 1.12, 1.16, 1.2, 1.24, 1.28, 1.32},  /* bound by memory */
+        {1, 1.8, 2.6, 3.4, 4.2, 5, 5.8, 6.6, 7.4},           /* bound by arithmetic */
+    };
+    const double chances[] = {0.1, 0.4, 0.7, 0.97};
+    for (size_t i = 0; i < SK_COUNT(machines); i++)
+        for (size_t j = 0; j < SK_COUNT(chances); j++)
+            assert_true(simulate(machines[i], chances[j]) > 0.9);
 }
 
 static void a_record_overrules_the_drafters_opinion(void **state) {
@@ -125,7 +146,7 @@ static void trials_grow_rare_but_never_end(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_index_finds_what_a_search_does),
-        cmocka_unit_test(the_cost_of_a_row_is_learned_on_a_noisy_machine),
+        cmocka_unit_test(the_cost_of_each_length_is_learned_on_a_noisy_machine),
         cmocka_unit_test(the_draft_has_the_best_length),
         cmocka_unit_test(a_record_overrules_the_drafters_opinion),
         cmocka_unit_test(trials_grow_rare_but_never_end),

@@ -37,37 +37,34 @@ static saker_status draft_fully(sk_contender *contender, size_t *count, saker_er
     return SAKER_OK;
 }
 
-/* A guess is made if an average one would pay for making and checking it, and is checked if this
- * one pays for its row. */
-static saker_status draft_while_it_pays(sk_contender *contender, sk_forecast forecast,
-                                        size_t *count, saker_error *error) {
+static saker_status draft_while_it_pays(sk_contender *contender, sk_step_load load, size_t *count,
+                                        saker_error *error) {
     sk_drafter *drafter = contender->drafter;
     sk_track_record *record = &contender->record;
     sk_draft *draft = &contender->draft;
+    sk_step_costs costs = sk_model_step_costs(draft->sequence->model);
     double cost = drafter->ops->cost ? drafter->ops->cost(drafter) : 0;
-    bool trial = sk_record_wants_trial(record), declined = false;
-    size_t paying = 0;
-    for (; paying < draft->most; paying++) {
-        declined = cost > 0 && !sk_forecast_improves(&forecast, sk_record_rate(record), cost);
-        if (declined && !(trial && paying == 0))
-            break;
+    sk_forecast forecast = sk_forecast_start(&costs, load, draft->most, cost);
+
+    /* A guess that costs nothing is worth making if the best one would pay. */
+    double hope = cost > 0 ? sk_record_rate(record) : 1;
+    bool trial = sk_record_wants_trial(record);
+    while ((trial && draft->count == 0) || sk_forecast_promises_more(&forecast, hope)) {
         SK_TRY(drafter->ops->guess(drafter, draft, error));
-        if (declined || draft->count == paying)
+        if (draft->count == 0) /* it had nothing to offer, so this is no round of its own */
+            return SAKER_OK;
+        if (draft->count == forecast.count)
             break;
-        double chance = sk_record_chance(record, draft->confidence[paying]);
-        if (!sk_forecast_improves(&forecast, chance, 0))
-            break;
-        sk_forecast_add(&forecast, chance, cost);
+        sk_forecast_add(&forecast, sk_record_chance(record, draft->confidence[forecast.count]));
     }
-    if (declined || draft->count)
-        sk_record_end_round(record, paying > 0);
-    *count = paying == 0 && trial ? draft->count : paying;
+    size_t best = sk_forecast_best(&forecast);
+    sk_record_end_round(record, best > 0);
+    *count = SK_MAX(best, (size_t)trial);
     return SAKER_OK;
 }
 
-saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank, size_t sharers,
-                                 saker_token_span *chosen, saker_error *error) {
-    sk_step_costs costs = sk_model_step_costs(blank->sequence->model);
+saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank,
+                                 sk_step_load load, saker_token_span *chosen, saker_error *error) {
     *chosen = (saker_token_span){0};
     for (size_t i = 0; i < speculator->count && chosen->count == 0; i++) {
         sk_contender *contender = &speculator->contenders[i];
@@ -76,8 +73,7 @@ saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blan
         if (speculator->fixed)
             SK_TRY(draft_fully(contender, &chosen->count, error));
         else
-            SK_TRY(draft_while_it_pays(contender, sk_forecast_plain(&costs, sharers),
-                                       &chosen->count, error));
+            SK_TRY(draft_while_it_pays(contender, load, &chosen->count, error));
     }
     return SAKER_OK;
 }

@@ -25,10 +25,10 @@ saker_status sk_speculator_init(sk_speculator *speculator, const saker_model *mo
                                 const saker_generate_options *options, saker_error *error);
 void sk_speculator_free(sk_speculator *speculator);
 
-/* Begins a round from `blank`, a draft without guesses, for a step that `sharers` replies have rows
- * in. `*chosen` is what is worth checking, maybe nothing, and lasts until the next round. */
-saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank, size_t sharers,
-                                 saker_token_span *chosen, saker_error *error);
+/* Begins a round from `blank`, a draft without guesses.
+ * `*chosen` is what is worth checking, maybe nothing, and lasts until the next round. */
+saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank,
+                                 sk_step_load load, saker_token_span *chosen, saker_error *error);
 
 /* As in sk_drafter_ops, for all drafters. Following also judges the round's guesses by what is now
  * known, also those that were not checked. */

@@ -23,18 +23,21 @@ static sk_demand demand_of(const saker_request *request) {
                        .streaming = sk_generator_phase(request->generator) == SK_PHASE_DECODE};
 }
 
+/* With a `load`, which is the whole step's, it drafts too, and adds those rows to that. */
 static saker_status plan_request(saker_request *request, saker_row *rows, size_t granted,
-                                 size_t sharers) {
-    sk_generator *generator = request->generator;
-    SK_TRY(sk_generator_plan(generator, rows, granted, &request->row_count, &request->error));
-    if (!sharers)
+                                 sk_step_load *load) {
+    size_t *count = &request->row_count;
+    SK_TRY(sk_generator_plan(request->generator, rows, granted, count, &request->error));
+    if (!load)
         return SAKER_OK;
-    return sk_generator_draft(generator, rows, granted, sharers, &request->row_count,
-                              &request->error);
+    size_t planned = *count;
+    SK_TRY(sk_generator_draft(request->generator, rows, granted, *load, count, &request->error));
+    load->rows += *count - planned;
+    return SAKER_OK;
 }
 
-/* Returns the number of rows. `sharers` is how many requests have some, or 0 for no drafts. */
-static size_t plan(sk_queue *queue, size_t sharers) {
+/* Returns the number of rows. */
+static size_t plan(sk_queue *queue, sk_step_load *load) {
     for (size_t i = 0; i < queue->running_count; i++)
         queue->demands[i] = demand_of(queue->running[i]);
     sk_share_rows(queue->demands, queue->running_count);
@@ -42,7 +45,7 @@ static size_t plan(sk_queue *queue, size_t sharers) {
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *request = queue->running[i];
         size_t granted = queue->demands[i].granted;
-        if (!granted || plan_request(request, queue->rows + count, granted, sharers) != SAKER_OK)
+        if (!granted || plan_request(request, queue->rows + count, granted, load) != SAKER_OK)
             request->row_count = 0;
         request->first_row = count;
         count += request->row_count;
@@ -62,7 +65,7 @@ static bool plan_fits(const sk_queue *queue) {
 /* The cache gives way first, and then the youngest request, which goes on later from what is left
  * of its sequence. The oldest never gives way, so every request ends. */
 static size_t plan_within_budget(sk_queue *queue) {
-    size_t count = plan(queue, 0);
+    size_t count = plan(queue, NULL);
     while (!plan_fits(queue)) {
         if (sk_prefix_cache_evict(&queue->cache))
             continue;
@@ -70,7 +73,7 @@ static size_t plan_within_budget(sk_queue *queue) {
             break;
         sk_queue_release(queue, queue->running[queue->running_count - 1]);
         queue->totals.preemptions++;
-        count = plan(queue, 0);
+        count = plan(queue, NULL);
     }
     return count;
 }
@@ -93,7 +96,7 @@ static size_t add_drafts(sk_queue *queue, size_t count) {
     while (!plan_fits(queue))
         if (!sk_prefix_cache_evict(&queue->cache))
             return count;
-    return plan(queue, sharers);
+    return plan(queue, &(sk_step_load){count, sharers});
 }
 
 static bool nobody_wants_the_step(void *user) {
