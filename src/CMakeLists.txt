@@ -10,6 +10,7 @@ list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 embed_text(sk_calibration_text engine/calibration.txt sources)
+embed_text(sk_tiny_agent_template format/tiny_agent.jinja sources)
 
 add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)

@@ -9,7 +9,8 @@ typedef struct saker_model saker_model;
 
 typedef struct saker_model_options {
     size_t size;
-    int32_t bits;    /* quantize float weights to 2, 3, 4, 5, 6 or 8 bits; 0: use as stored */
+    int32_t bits;    /* quantize float weights to 2, 3, 4, 5, 6 or 8 bits; 0: use as stored
+                      * (a tiny-agent model: 8, unless `exact`) */
     int32_t threads; /* 0: as many as the affinity mask and the cgroup quota allow */
     /* "ref"; "avx2", "avxvnni", "avx512" or "avx512bf16" on x86-64; "neon" or "i8mm" on Arm.
      * NULL: the best that this CPU has, but never "avx512bf16", which changes the results. */

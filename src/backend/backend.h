@@ -15,7 +15,8 @@ typedef enum sk_register {
     SK_QUERIES,
     SK_KEYS,
     SK_VALUES,
-    SK_INNER, /* what a block feeds to its output projection */
+    SK_SHARED, /* keys and values that the layers after their own read too */
+    SK_INNER,  /* what a block feeds to its output projection */
     /* The inputs of a recurrence: see recurrence.h. */
     SK_CHANNELS,
     SK_GATES,
@@ -38,10 +39,11 @@ typedef struct sk_linear {
 enum { SK_MAX_PARTS = 4 };
 
 typedef enum sk_combination {
-    SK_SEPARATE, /* each part goes to its own output */
-    SK_ADDED,    /* the one part is added to its output */
-    SK_SWIGLU,   /* silu(the first part) x the second goes to the first output */
-    SK_GEGLU,    /* the same with GELU, as tanh approximates it */
+    SK_SEPARATE,     /* each part goes to its own output */
+    SK_ADDED,        /* the one part is added to its output */
+    SK_SWIGLU,       /* silu(the first part) x the second goes to the first output */
+    SK_GEGLU,        /* the same with GELU, as tanh approximates it */
+    SK_SQUARED_RELU, /* max(the one part, 0) squared goes to its output */
 } sk_combination;
 
 /* Linear layers that share a normalized input. */
@@ -92,7 +94,24 @@ typedef struct sk_attention {
     const sk_rope *rope;
     float scale;
     bool gated; /* each query head is followed by gates, whose sigmoids multiply its result */
+    const struct sk_attention *also; /* the same heads over another pool, in one softmax; or NULL */
 } sk_attention;
+
+enum { SK_MAX_NGRAM = 8 };
+
+/* Picks a row of a table by the classes c[0], c[1], ... of a token and of those before it:
+ * first_row + (the XOR of c[k] x multipliers[k]) mod rows. */
+typedef struct sk_ngram_hash {
+    uint32_t multipliers[SK_MAX_NGRAM]; /* zero past the n-gram's length */
+    size_t first_row, rows;
+} sk_ngram_hash;
+
+typedef struct sk_ngram_table {
+    const sk_matrix *matrix;     /* floats */
+    const uint32_t *classes;     /* [vocabulary]; token 0 stands before a sequence's start */
+    const sk_ngram_hash *hashes; /* [hash_count] */
+    size_t hash_count;
+} sk_ngram_table;
 
 typedef struct sk_backend sk_backend;
 
@@ -122,6 +141,11 @@ typedef struct sk_backend_ops {
     saker_status (*remember)(sk_backend *backend, const sk_attention *attention,
                              saker_error *error);
     saker_status (*attend)(sk_backend *backend, const sk_attention *attention, saker_error *error);
+    /* Puts the table's rows that the hashes pick, one after another, into SK_INNER. */
+    saker_status (*look_up)(sk_backend *backend, const sk_ngram_table *table, saker_error *error);
+    /* Adds SK_VALUES to SK_RESIDUAL, times the sigmoid of the signed square root of
+     * norm(SK_RESIDUAL) . norm(SK_KEYS) / sqrt(width). */
+    saker_status (*recall)(sk_backend *backend, const sk_norm *norm, saker_error *error);
     /* Drops, from SK_RESIDUAL and SK_QUERIES, the rows that want nothing from `layer` on. */
     void (*narrow)(sk_backend *backend, int32_t layer);
     /* Gives SK_RESIDUAL to the rows that asked for it after `layer`. */

@@ -117,12 +117,23 @@ void sk_file_unmap(sk_mapping *mapping) {
     *mapping = (sk_mapping){0};
 }
 
-void sk_file_evict(const void *data, size_t size) {
-    /* Only whole pages: the bytes around the range may be in use. */
+/* Only whole pages: the bytes around the range may be in other use. */
+static void advise(const void *data, size_t size, int advice) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t lead = (page - (uintptr_t)data % page) % page;
     if (size >= lead + page)
-        madvise((char *)data + lead, (size - lead) / page * page, MADV_DONTNEED);
+        madvise((char *)data + lead, (size - lead) / page * page, advice);
+}
+
+void sk_file_evict(const void *data, size_t size) {
+    advise(data, size, MADV_DONTNEED);
+}
+
+void sk_file_expect_random(const void *data, size_t size) {
+    advise(data, size, MADV_RANDOM);
+#ifdef MADV_NOHUGEPAGE
+    advise(data, size, MADV_NOHUGEPAGE);
+#endif
 }
 
 /* Folders and locks */

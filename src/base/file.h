@@ -19,6 +19,9 @@ saker_status sk_file_read(const char *path, size_t limit, sk_mapping *mapping, s
 /* Takes part of a mapping out of resident memory. It is read again if it is touched. */
 void sk_file_evict(const void *data, size_t size);
 
+/* Says that part of a mapping is read in small pieces anywhere, so that nothing is read ahead. */
+void sk_file_expect_random(const void *data, size_t size);
+
 /* Fails with "<path>: cannot <action>: <what errno says>". */
 #define sk_fail_file(error, path, action) (sk_file_error_set(error, path, action), SAKER_ERROR_IO)
 void sk_file_error_set(saker_error *error, const char *path, const char *action);

@@ -101,6 +101,11 @@ static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
 
 static saker_status convert_weight(converter *self, sk_weight *weight, saker_error *error) {
     const sk_compute *compute = &self->task->compute;
+    if (weight->role ==
+        SK_ROLE_TABLE) { /* it stays in its own file; calibration touched some of it */
+        sk_file_evict(weight->tensor->data, weight->tensor->size);
+        return SAKER_OK;
+    }
     if (weight->foreign.tensor) {
         SK_TRY(
             blame(sk_repack(compute->pool, &weight->foreign, self->packed, error), weight, error));
@@ -116,7 +121,7 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
 static saker_status convert(converter *self, const saker_tokenizer *tokenizer, saker_error *error) {
     sk_weight *weights = self->model->network.weights;
     for (const sk_weight *weight = weights; weight; weight = weight->next)
-        self->parameters += parameter_count(weight);
+        self->parameters += weight->role == SK_ROLE_TABLE ? 0 : parameter_count(weight);
     SK_TRY(report(self, error));
     if (self->task->bits)
         SK_TRY(calibrate(self, tokenizer, error));

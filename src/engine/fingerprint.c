@@ -13,7 +13,9 @@ static uint64_t hash_contents(const saker_model *model) {
     sk_bytes config = sk_checkpoint_attachment(model->checkpoint, "config.json")->bytes;
     uint64_t hash = sk_checksum(NUMERICS_VERSION, config.data, config.size);
     for (const sk_weight *weight = network->weights; weight; weight = weight->next)
-        hash = sk_checksum(hash, weight->tensor->data, weight->tensor->size);
+        hash = weight->role == SK_ROLE_TABLE /* too large to read: its file stands for it */
+                   ? sk_mix(hash ^ sk_checkpoint_table_identity(model->checkpoint))
+                   : sk_checksum(hash, weight->tensor->data, weight->tensor->size);
     for (size_t i = 0; i < network->store_count; i++)
         hash = sk_mix(hash ^ network->stores[i]->format);
     return hash;

@@ -42,6 +42,12 @@ static bool has_packed_tensors(const sk_checkpoint *checkpoint) {
     return false;
 }
 
+/* Tiny-agent models are published as floats, and are meant to run at 8 bits. */
+static bool runs_at_eight_bits(const loader *load) {
+    return sk_is_tiny_agent(sk_checkpoint_config(load->checkpoint)) &&
+           !sk_checkpoint_is_packed(load->checkpoint) && !load->conversion.options->exact;
+}
+
 static saker_status fill(void *context, sk_packed_writer *writer, saker_error *error) {
     return sk_convert(&((loader *)context)->conversion, writer, error);
 }
@@ -65,6 +71,8 @@ static saker_status pack_if_needed(loader *load, saker_error *error) {
         sk_notify(conversion->options, "the model is already quantized, and is used as stored");
         conversion->bits = 0;
     }
+    if (!conversion->bits && runs_at_eight_bits(load))
+        conversion->bits = 8;
     if (!conversion->bits && !foreign)
         return SAKER_OK;
     if (conversion->bits == 2)
@@ -85,9 +93,7 @@ static saker_status pack_if_needed(loader *load, saker_error *error) {
     };
     sk_checkpoint *packed;
     SK_TRY(sk_cache_get(&request, &packed, error));
-    sk_checkpoint_close(load->checkpoint);
-    load->checkpoint = packed;
-    return SAKER_OK;
+    return sk_checkpoint_replace(&load->checkpoint, packed, error);
 }
 
 static saker_status open_and_bind(loader *load, const char *path, saker_model **loaded,

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/affix.h"
 #include "base/hash.h"
 #include "format/gguf/header.h"
 #include "format/reader.h"
@@ -113,6 +114,7 @@ void sk_checkpoint_close(sk_checkpoint *checkpoint) {
     free(checkpoint->tensors);
     free(checkpoint->attachments);
     json_object_put(checkpoint->config);
+    sk_checkpoint_close(checkpoint->table_holder);
     sk_arena_free(&checkpoint->arena);
     free(checkpoint);
 }
@@ -134,6 +136,30 @@ saker_status sk_checkpoint_attach(sk_checkpoint *checkpoint, const char *name, c
     sk_attachment attachment = {
         name, kept_path, {file.data, file.size}, sk_hash(0, file.data, file.size)};
     return sk_reader_add_attachment(checkpoint, &attachment, error);
+}
+
+bool sk_tensor_is_table(const sk_tensor *tensor) {
+    return sk_ends_with(tensor->name, ".engram.table.weight");
+}
+
+saker_status sk_checkpoint_replace(sk_checkpoint **checkpoint, sk_checkpoint *packed,
+                                   saker_error *error) {
+    sk_checkpoint *source = *checkpoint;
+    size_t own_count = packed->tensor_count;
+    *checkpoint = packed;
+    packed->table_holder = source;
+    for (size_t i = 0; i < source->tensor_count; i++)
+        if (sk_tensor_is_table(&source->tensors[i]))
+            SK_TRY(sk_reader_add_tensor(packed, &source->tensors[i], error));
+    if (packed->tensor_count > own_count)
+        return sk_reader_sort_tensors(packed, error);
+    packed->table_holder = NULL;
+    sk_checkpoint_close(source);
+    return SAKER_OK;
+}
+
+uint64_t sk_checkpoint_table_identity(const sk_checkpoint *checkpoint) {
+    return (checkpoint->table_holder ? checkpoint->table_holder : checkpoint)->weights_identity;
 }
 
 const char *sk_checkpoint_path(const sk_checkpoint *checkpoint) {

@@ -58,6 +58,21 @@ void sk_checkpoint_close(sk_checkpoint *checkpoint);
 saker_status sk_checkpoint_attach(sk_checkpoint *checkpoint, const char *name, const char *path,
                                   saker_error *error);
 
+/* A lookup table is large, and is read a few rows at a time. It stays in the file that it came in,
+ * as it is. */
+bool sk_tensor_is_table(const sk_tensor *tensor);
+
+/* Replaces `*checkpoint` by its packed form, which gets its tables. Takes over `packed` even on
+ * failure. */
+saker_status sk_checkpoint_replace(sk_checkpoint **checkpoint, sk_checkpoint *packed,
+                                   saker_error *error);
+
+/* Changes whenever a file that holds a table does. Reads no weights. */
+uint64_t sk_checkpoint_table_identity(const sk_checkpoint *checkpoint);
+
+/* Whether a config is of the tiny-agent architecture, whose exporter writes no model_type. */
+bool sk_is_tiny_agent(const json_object *config);
+
 const char *sk_checkpoint_path(const sk_checkpoint *checkpoint); /* absolute */
 bool sk_checkpoint_is_packed(const sk_checkpoint *checkpoint);
 

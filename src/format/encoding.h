@@ -12,6 +12,7 @@ typedef enum sk_type {
     SK_TYPE_I8,     /* in the attention cache */
     SK_TYPE_U32,    /* MLX's bit streams */
     SK_TYPE_PACKED, /* integer codes in panels, as an sk_encoding describes */
+    SK_TYPE_I64,    /* lists of token ids */
     SK_TYPE_OTHER,  /* valid in its file, but nothing that a model here computes with */
 } sk_type;
 
@@ -70,7 +71,13 @@ static inline bool sk_type_is_float(sk_type type) {
 
 /* For the types of plain numbers. */
 static inline size_t sk_type_size(sk_type type) {
-    return type == SK_TYPE_I8 ? 1 : type == SK_TYPE_F16 || type == SK_TYPE_BF16 ? 2 : 4;
+    switch (type) {
+    case SK_TYPE_I8: return 1;
+    case SK_TYPE_F16:
+    case SK_TYPE_BF16: return 2;
+    case SK_TYPE_I64: return 8;
+    default: return 4;
+    }
 }
 
 static inline bool sk_bits_supported(int bits) {

@@ -132,6 +132,7 @@ saker_status sk_read_folder(sk_checkpoint *checkpoint, sk_checkpoint_parts parts
                             saker_error *error) {
     for (size_t i = 0; i < SK_COUNT(attachment_names); i++)
         SK_TRY(read_attachment(checkpoint, attachment_names[i], error));
+    SK_TRY(sk_complete_tiny_agent(checkpoint, error));
     if (parts == SK_ATTACHMENTS_ONLY)
         return SAKER_OK;
     const char *weights, *index;

@@ -32,6 +32,7 @@ static inline const char *sk_packed_type_name(sk_type type) {
     case SK_TYPE_F16: return "F16";
     case SK_TYPE_BF16: return "BF16";
     case SK_TYPE_PACKED: return "PACKED";
+    case SK_TYPE_I64: return "I64";
     default: return NULL;
     }
 }

@@ -89,7 +89,8 @@ static void append_encoding(sk_buffer *json, const sk_encoding *encoding) {
 saker_status sk_packed_add_tensor(sk_packed_writer *writer, const sk_tensor *tensor,
                                   saker_error *error) {
     bool packed = tensor->type == SK_TYPE_PACKED;
-    if (!sk_type_is_float(packed ? tensor->encoding.scale_type : tensor->type))
+    if (packed ? !sk_type_is_float(tensor->encoding.scale_type)
+               : !sk_packed_type_name(tensor->type))
         return sk_fail(error, SAKER_ERROR_ARGUMENT,
                        "tensor %s has a type that a packed file cannot hold", tensor->name);
     sk_buffer *json = &writer->directory;

@@ -14,6 +14,7 @@ struct sk_checkpoint {
     const char *source, *variant; /* as a packed file records them; else NULL */
     uint64_t weights_identity;
     json_object *config;
+    sk_checkpoint *table_holder; /* the source of a packed file that lacks its tables; or NULL */
 
     sk_mapping *mappings;
     size_t mapping_count, mapping_capacity;
@@ -53,6 +54,9 @@ saker_status sk_reader_check_size(const sk_tensor *tensor, size_t bits, saker_er
 saker_status sk_read_folder(sk_checkpoint *checkpoint, sk_checkpoint_parts parts,
                             saker_error *error);
 saker_status sk_read_safetensors(sk_checkpoint *checkpoint, const char *path, saker_error *error);
+
+/* Attaches the template and the end token of a tiny-agent folder, which has neither. */
+saker_status sk_complete_tiny_agent(sk_checkpoint *checkpoint, saker_error *error);
 
 /* `file` is at the checkpoint's path, and is the first part if the model is split. */
 saker_status sk_read_gguf(sk_checkpoint *checkpoint, const sk_mapping *file,

@@ -18,7 +18,7 @@ typedef struct dtype {
 static const dtype dtypes[] = {
     {"BF16", 16, SK_TYPE_BF16},    {"F16", 16, SK_TYPE_F16},      {"F32", 32, SK_TYPE_F32},
     {"U32", 32, SK_TYPE_U32},      {"F64", 64, SK_TYPE_OTHER},    {"C64", 64, SK_TYPE_OTHER},
-    {"I64", 64, SK_TYPE_OTHER},    {"U64", 64, SK_TYPE_OTHER},    {"I32", 32, SK_TYPE_OTHER},
+    {"I64", 64, SK_TYPE_I64},      {"U64", 64, SK_TYPE_OTHER},    {"I32", 32, SK_TYPE_OTHER},
     {"I16", 16, SK_TYPE_OTHER},    {"U16", 16, SK_TYPE_OTHER},    {"I8", 8, SK_TYPE_OTHER},
     {"U8", 8, SK_TYPE_OTHER},      {"BOOL", 8, SK_TYPE_OTHER},    {"F8_E4M3", 8, SK_TYPE_OTHER},
     {"F8_E5M2", 8, SK_TYPE_OTHER}, {"F8_E8M0", 8, SK_TYPE_OTHER}, {"F6_E2M3", 6, SK_TYPE_OTHER},

@@ -1,6 +1,5 @@
 #include "model/binder.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/affix.h"
@@ -39,85 +38,12 @@ sk_binder sk_binder_start(sk_network *network, const sk_checkpoint *checkpoint, 
                        .error = error};
 }
 
-static void record(sk_binder *binder, saker_status status) {
-    if (sk_bind_ok(binder))
-        binder->status = status;
-}
-
-static void record_config(sk_binder *binder, saker_status status) {
-    const sk_attachment *config = sk_checkpoint_attachment(binder->checkpoint, "config.json");
-    record(binder, sk_error_context(status, binder->error, "%s", config->path));
-}
-
-void sk_config_fail(sk_binder *binder, saker_status status, const char *format, ...) {
-    if (!sk_bind_ok(binder))
-        return;
-    char message[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    record_config(binder, sk_fail(binder->error, status, "%s", message));
-}
-
-int32_t sk_config_count(sk_binder *binder, const char *key, int32_t fallback, int32_t most) {
-    return sk_config_integer(binder, key, fallback, 1, most);
-}
-
-int32_t sk_config_integer(sk_binder *binder, const char *key, int32_t fallback, int32_t least,
-                          int32_t most) {
-    int64_t value = fallback;
-    if (sk_bind_ok(binder))
-        record_config(binder, sk_json_int(binder->config, key, least, most, &value, binder->error));
-    if (value == SK_REQUIRED)
-        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" is missing", key);
-    return sk_bind_ok(binder) ? (int32_t)value : 0;
-}
-
-double sk_config_number(sk_binder *binder, const json_object *object, const char *key,
-                        double fallback) {
-    double value = fallback;
-    if (sk_bind_ok(binder))
-        record_config(binder, sk_json_number(object, key, &value, binder->error));
-    if (sk_json_get(object, key) ? value <= 0 : fallback == SK_REQUIRED)
-        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" must be given as a positive number",
-                       key);
-    return sk_bind_ok(binder) ? value : 0;
-}
-
-bool sk_config_flag(sk_binder *binder, const json_object *object, const char *key, bool fallback) {
-    if (sk_bind_ok(binder))
-        record_config(binder, sk_json_bool(object, key, &fallback, binder->error));
-    return fallback;
-}
-
-const char *sk_config_text(sk_binder *binder, const json_object *object, const char *key,
-                           const char *fallback) {
-    if (sk_bind_ok(binder))
-        record_config(binder, sk_json_string(object, key, &fallback, binder->error));
-    return fallback;
-}
-
-float sk_config_cap(sk_binder *binder, const char *key, double fallback) {
-    double cap = sk_config_number(binder, binder->config, key, fallback);
-    /* The kernel's error grows with the cap. */
-    if (cap != 0 && (cap < 1e-3 || cap > 1e3))
-        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "\"%s\" must be from 0.001 to 1000", key);
-    return sk_bind_ok(binder) ? (float)cap : 0;
-}
-
-void sk_config_refuse(sk_binder *binder, const char *key) {
-    const json_object *value = sk_json_get(binder->config, key);
-    if (value && (!json_object_is_type(value, json_type_boolean) || json_object_get_boolean(value)))
-        sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "\"%s\" is not supported", key);
-}
-
 void *sk_bind_memory(sk_binder *binder, size_t count, size_t element_size) {
     if (!sk_bind_ok(binder))
         return NULL;
     void *memory = sk_arena_alloc(&binder->network->arena, count, element_size);
     if (!memory)
-        record(binder, sk_fail_memory(binder->error));
+        sk_bind_record(binder, sk_fail_memory(binder->error));
     return memory;
 }
 
@@ -141,7 +67,8 @@ static sk_weight *add_weight(sk_binder *binder, tensor_name name, sk_role role) 
         return NULL;
     weight->tensor = sk_checkpoint_tensor(binder->checkpoint, name.text);
     if (!weight->tensor) {
-        record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT, "%s: the tensor %s is missing",
+        sk_bind_record(binder,
+                       sk_fail(binder->error, SAKER_ERROR_FORMAT, "%s: the tensor %s is missing",
                                sk_checkpoint_path(binder->checkpoint), name.text));
         return NULL;
     }
@@ -184,8 +111,8 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
     sk_weight *weight = add_weight(binder, full_name(binder, module, ".weight"), role);
     if (!weight)
         return NULL;
-    record(binder, sk_foreign_find(binder->checkpoint, full_name(binder, module, "").text,
-                                   &weight->foreign, binder->error));
+    sk_bind_record(binder, sk_foreign_find(binder->checkpoint, full_name(binder, module, "").text,
+                                           &weight->foreign, binder->error));
     if (!sk_bind_ok(binder))
         return NULL;
     const sk_tensor *tensor = weight->tensor;
@@ -193,9 +120,9 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
     memcpy(actual, tensor->shape, sizeof actual);
     if (weight->foreign.tensor)
         actual[1] = weight->foreign.columns;
-    bool usable =
-        weight->foreign.tensor || sk_type_is_float(tensor->type) || tensor->type == SK_TYPE_PACKED;
-    record(binder, check_tensor(tensor, usable, actual, 2, expected, binder->error));
+    bool quantized = weight->foreign.tensor || tensor->type == SK_TYPE_PACKED;
+    bool usable = sk_type_is_float(tensor->type) || (quantized && role != SK_ROLE_TABLE);
+    sk_bind_record(binder, check_tensor(tensor, usable, actual, 2, expected, binder->error));
     weight->matrix =
         (sk_matrix){expected[0], expected[1], tensor->type, tensor->encoding, tensor->data};
     return &weight->matrix;
@@ -206,8 +133,8 @@ static float *bind_floats(sk_binder *binder, tensor_name name, int rank, const s
     if (!weight)
         return NULL;
     const sk_tensor *tensor = weight->tensor;
-    record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, rank, shape,
-                                binder->error));
+    sk_bind_record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, rank,
+                                        shape, binder->error));
     size_t size = tensor->size / sk_type_size(tensor->type);
     float *values = sk_bind_memory(binder, SK_ROUND_UP(size, SK_MAX_GROUP), sizeof *values);
     if (values)
@@ -232,6 +159,35 @@ float *sk_bind_floats(sk_binder *binder, const char *name, int rank, const size_
     return bind_floats(binder, full_name(binder, name, ""), rank, shape);
 }
 
+const uint32_t *sk_bind_ids(sk_binder *binder, const char *name, int32_t count) {
+    sk_weight *weight = add_weight(binder, full_name(binder, name, ""), SK_ROLE_VECTOR);
+    if (!weight)
+        return NULL;
+    const sk_tensor *tensor = weight->tensor;
+    size_t size = (size_t)count;
+    sk_bind_record(binder, check_tensor(tensor, tensor->type == SK_TYPE_I64, tensor->shape, 1,
+                                        &size, binder->error));
+    weight->matrix = (sk_matrix){1, size, tensor->type, .data = tensor->data};
+    uint32_t *ids = sk_bind_memory(binder, size, sizeof *ids);
+    for (size_t i = 0; ids && i < size && sk_bind_ok(binder); i++) {
+        uint64_t id;
+        memcpy(&id, (const char *)tensor->data + i * sizeof id, sizeof id);
+        ids[i] = (uint32_t)id;
+        if (id > INT32_MAX)
+            sk_bind_record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT,
+                                           "%s: the values of %s must be from 0 to %d",
+                                           tensor->path, tensor->name, INT32_MAX));
+    }
+    return ids;
+}
+
+sk_norm sk_bind_plain_norm(sk_binder *binder, int32_t size, float epsilon) {
+    float *gains = sk_bind_memory(binder, SK_ROUND_UP((size_t)size, SK_MAX_GROUP), sizeof *gains);
+    for (int32_t i = 0; gains && i < size; i++)
+        gains[i] = 1;
+    return (sk_norm){gains, epsilon};
+}
+
 sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon) {
     return (sk_norm){sk_bind_vector(binder, module, size), epsilon};
 }
@@ -249,7 +205,7 @@ void *sk_bind_block(sk_binder *binder, size_t size,
 
 size_t sk_bind_store(sk_binder *binder, saker_status status, sk_store *store) {
     sk_network *network = binder->network;
-    record(binder, status);
+    sk_bind_record(binder, status);
     if (status != SAKER_OK)
         return 0;
     network->stores[network->store_count] = store;
@@ -275,7 +231,8 @@ void sk_refuse_unbound(sk_binder *binder) {
     for (size_t i = 0; i < count && sk_bind_ok(binder); i++)
         if (!is_bound[i] && sk_starts_with(tensors[i].name, binder->names.layers) &&
             !needs_no_binding(tensors[i].name))
-            record(binder, sk_fail(binder->error, SAKER_ERROR_FORMAT,
+            sk_bind_record(binder,
+                           sk_fail(binder->error, SAKER_ERROR_FORMAT,
                                    "%s: %.200s has no place in the %s of %d layers that the config "
                                    "describes",
                                    tensors[i].path, tensors[i].name, binder->network->family,

@@ -32,6 +32,11 @@ static inline bool sk_bind_ok(const sk_binder *binder) {
     return binder->status == SAKER_OK;
 }
 
+static inline void sk_bind_record(sk_binder *binder, saker_status status) {
+    if (sk_bind_ok(binder))
+        binder->status = status;
+}
+
 /* Records a fault in config.json. */
 void sk_config_fail(sk_binder *binder, saker_status status, const char *format, ...) SK_PRINTF(3);
 
@@ -41,6 +46,10 @@ enum { SK_REQUIRED = -1 };
 int32_t sk_config_count(sk_binder *binder, const char *key, int32_t fallback, int32_t most);
 int32_t sk_config_integer(sk_binder *binder, const char *key, int32_t fallback, int32_t least,
                           int32_t most);
+/* Reads a list of at most `room` whole numbers, and returns how many there are. If it is absent,
+ * `items` and their `count` stay. */
+size_t sk_config_list(sk_binder *binder, const char *key, int32_t least, int32_t most,
+                      int32_t *items, size_t count, size_t room);
 double sk_config_number(sk_binder *binder, const json_object *object, const char *key,
                         double fallback);
 bool sk_config_flag(sk_binder *binder, const json_object *object, const char *key, bool fallback);
@@ -65,7 +74,12 @@ sk_linear sk_bind_linear(sk_binder *binder, const char *module, sk_role role, in
 float *sk_bind_vector(sk_binder *binder, const char *module, int32_t size);
 /* A small tensor of any rank, by its whole name, as floats that are zero-padded to SK_MAX_GROUP. */
 float *sk_bind_floats(sk_binder *binder, const char *name, int rank, const size_t *shape);
+/* An I64 tensor by its whole name, whose values must be from 0 to INT32_MAX. */
+const uint32_t *sk_bind_ids(sk_binder *binder, const char *name, int32_t count);
 sk_norm sk_bind_norm(sk_binder *binder, const char *module, int32_t size, float epsilon);
+
+/* A norm whose gains are all 1. */
+sk_norm sk_bind_plain_norm(sk_binder *binder, int32_t size, float epsilon);
 
 /* Appends a block of `size` bytes to the layer, and returns it for filling in; or NULL. */
 void *sk_bind_block(sk_binder *binder, size_t size,

@@ -20,7 +20,8 @@ typedef enum sk_role {
     SK_ROLE_GATE,
     SK_ROLE_UP,
     SK_ROLE_DOWN,
-    SK_ROLE_VECTOR, /* no matrix: gains or a bias */
+    SK_ROLE_TABLE,  /* see sk_tensor_is_table */
+    SK_ROLE_VECTOR, /* no matrix: gains, a bias or a list */
 } sk_role;
 
 /* A tensor that the network uses. */

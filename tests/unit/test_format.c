@@ -195,7 +195,7 @@ static void what_a_later_release_might_write_is_refused(void **state) {
         {"\"group\":32", "\"group\":16", "groups of 16"},
         {"\"bits\":3", "\"bits\":1", "1 bits"},
         {"BF16", "E8M0", "unknown scale_type \"E8M0\""},
-        {"F32", "I64", "norm: unknown type \"I64\""},
+        {"F32", "C64", "norm: unknown type \"C64\""},
     };
     for (size_t i = 0; i < SK_COUNT(edits); i++) {
         sk_buffer file = read_bytes(VERSION_1_SAMPLE);

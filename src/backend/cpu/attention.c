@@ -277,6 +277,14 @@ static void attend_pass(block *at, bool for_sinks) {
     }
 }
 
+static void attend_pool(block *at, const sk_attention *op) {
+    at->op = op;
+    for (size_t i = 0; i < SPAN_PAGES; i++)
+        at->private_tiles[i].page = SK_NO_PAGE;
+    attend_pass(at, true);
+    attend_pass(at, false);
+}
+
 static size_t scratch_floats(const sk_kv_pool *pool) {
     return MAX_QUERIES * (3 * pool->padded_size + SCORE_STRIDE);
 }
@@ -325,18 +333,16 @@ static void attend_block(void *context, size_t task, int thread) {
     at.results = at.vectors + MAX_QUERIES * at.size;
     at.span_sums = at.results + MAX_QUERIES * at.size;
     at.scores = at.span_sums + MAX_QUERIES * at.size;
-    for (size_t i = 0; i < SPAN_PAGES; i++) {
+    for (size_t i = 0; i < SPAN_PAGES; i++)
         at.private_tiles[i].bytes =
             (char *)(at.vectors + scratch_floats(pool)) + i * pool->tile_bytes;
-        at.private_tiles[i].page = SK_NO_PAGE;
-    }
     find_chains(&at);
 
     memset(at.results, 0, at.count * at.size * sizeof(float));
     for (size_t i = 0; i < at.count; i++)
         at.queries[i].max = -INFINITY;
-    attend_pass(&at, true);
-    attend_pass(&at, false);
+    for (const sk_attention *op = job->op; op; op = op->also)
+        attend_pool(&at, op);
     deliver(&at);
 }
 

@@ -79,6 +79,10 @@ saker_status sk_cpu_prepare_turns(sk_cpu *cpu, const sk_rope *rope, saker_error 
 /* Rotates one head to the position of the batch's row, or to where that row sees the sinks from. */
 void sk_cpu_turn(const sk_cpu *cpu, size_t row, bool for_sinks, float *head);
 
+/* engram.c */
+saker_status sk_cpu_look_up(sk_backend *backend, const sk_ngram_table *table, saker_error *error);
+saker_status sk_cpu_recall(sk_backend *backend, const sk_norm *norm, saker_error *error);
+
 /* attention.c */
 saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_error *error);
 saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_error *error);

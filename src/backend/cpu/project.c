@@ -1,5 +1,6 @@
 /* Linear layers: one loop that normalizes and quantizes the input, and one that multiplies.
  * Threads split the outputs, never a sum. */
+#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/internal.h"
@@ -203,6 +204,15 @@ static void multiply(const projection_job *job, size_t part, region at, workspac
         kernels->soft_cap(tile + t * TILE_STRIDE, job->op->cap, SK_ROUND_UP(at.rows, SK_LANES));
 }
 
+/* Without a branch and in whole lanes, so that the compiler makes vectors of it. */
+static void square_positives(float *restrict out, const float *restrict x, size_t size) {
+    for (size_t i = 0; i < size; i += SK_LANES)
+        for (size_t lane = 0; lane < SK_LANES; lane++) {
+            float positive = (x[i + lane] + fabsf(x[i + lane])) / 2;
+            out[i + lane] = positive * positive;
+        }
+}
+
 static void deliver(const projection_job *job, size_t part, region at, const workspace *work) {
     const sk_cpu *cpu = job->cpu;
     const sk_kernels *kernels = cpu->options.kernels;
@@ -218,7 +228,8 @@ static void deliver(const projection_job *job, size_t part, region at, const wor
         case SK_SEPARATE: memcpy(out, result, at.rows * sizeof *out); break;
         case SK_ADDED: kernels->blend(out, 1, result, 1, padded); break;
         case SK_SWIGLU: kernels->swiglu(out, result, second, padded); break;
-        case SK_GEGLU: kernels->geglu(out, result, second, padded);
+        case SK_GEGLU: kernels->geglu(out, result, second, padded); break;
+        case SK_SQUARED_RELU: square_positives(out, result, padded);
         }
     }
 }

@@ -7,9 +7,18 @@
 
 /* The frame: decoder.c */
 
-/* Reads the network's shape. `preset` has the family's defaults for the heads, the vocabulary and
- * the trained length. Without one, a head's size is the width over the heads. */
+enum { SK_MAX_LAYERS = 1024, SK_MAX_WIDTH = 1 << 20 };
+
+/* Reads the network's shape. `preset` has the family's defaults. Without one, a head's size is the
+ * width over the heads. */
 void sk_bind_shape(sk_binder *binder, sk_shape preset);
+
+/* The same for a config with other names than Hugging Face's, but for the MLP's width. */
+typedef struct sk_shape_keys {
+    const char *layers, *width, *heads, *kv_heads, *length;
+} sk_shape_keys;
+
+void sk_bind_shape_by_keys(sk_binder *binder, const sk_shape_keys *keys, sk_shape preset);
 
 /* The embedding, the final norm and the head. `tied` is the default of tie_word_embeddings. */
 void sk_bind_vocabulary(sk_binder *binder, bool tied);
@@ -89,6 +98,38 @@ typedef struct sk_mlp_traits {
 } sk_mlp_traits;
 
 void sk_add_gated_mlp(sk_binder *binder, sk_mlp_traits traits);
+
+/* down(relu(up(norm(x))) squared). */
+void sk_add_squared_mlp(sk_binder *binder, sk_norm norm);
+
+/* csa.c */
+
+typedef struct sk_csa_traits {
+    sk_norm norm, head_norm;
+    int32_t group; /* how many layers share their global keys and values */
+    int32_t reach; /* of a layer's local ones */
+    const sk_rope *rope;
+    sk_attention global, local; /* set by sk_prepare_csa */
+} sk_csa_traits;
+
+void sk_prepare_csa(sk_binder *binder, sk_csa_traits *traits);
+void sk_add_csa(sk_binder *binder, const sk_csa_traits *traits);
+
+/* engram.c */
+
+typedef struct sk_engram_traits {
+    sk_norm norm;
+    int32_t layers[SK_MAX_LAYERS], orders[SK_MAX_NGRAM];
+    size_t layer_count, order_count;
+    int32_t heads, head_size, least_rows; /* of each order */
+    const uint32_t *classes;              /* [vocabulary] */
+} sk_engram_traits;
+
+/* Fills in all but the norm. */
+void sk_prepare_engram(sk_binder *binder, sk_engram_traits *traits);
+
+/* Does nothing in a layer that the config does not list. */
+void sk_add_engram(sk_binder *binder, const sk_engram_traits *traits);
 
 /* state_input.c. Called before the first layer, it binds whole names and runs as part of that. */
 void sk_add_state_input(sk_binder *binder, const char *embedding_norm, const char *state_norm,

@@ -4,38 +4,42 @@
 #include "base/file.h"
 #include "model/blocks/blocks.h"
 
-enum { MAX_LAYERS = 1024, MAX_HEADS = 4096, MAX_WIDTH = 1 << 20, MAX_VOCABULARY = 1 << 24 };
+enum { MAX_HEADS = 4096, MAX_VOCABULARY = 1 << 24 };
 
-static int32_t or_else(int32_t preset, int32_t fallback) {
-    return preset ? preset : fallback;
+static int32_t count_or(sk_binder *binder, const char *key, int32_t preset, int32_t fallback,
+                        int32_t most) {
+    return sk_config_count(binder, key, preset ? preset : fallback, most);
+}
+
+void sk_bind_shape_by_keys(sk_binder *binder, const sk_shape_keys *keys, sk_shape preset) {
+    sk_shape *shape = &binder->network->shape;
+    shape->layers = count_or(binder, keys->layers, preset.layers, SK_REQUIRED, SK_MAX_LAYERS);
+    shape->width = count_or(binder, keys->width, preset.width, SK_REQUIRED, SK_MAX_WIDTH);
+    shape->vocabulary =
+        count_or(binder, "vocab_size", preset.vocabulary, SK_REQUIRED, MAX_VOCABULARY);
+    shape->trained_length = sk_config_count(binder, keys->length, preset.trained_length, INT32_MAX);
+    shape->heads = count_or(binder, keys->heads, preset.heads, SK_REQUIRED, MAX_HEADS);
+    shape->kv_heads = count_or(binder, keys->kv_heads, preset.kv_heads, shape->heads, MAX_HEADS);
+    if (!sk_bind_ok(binder))
+        return;
+    shape->head_size = count_or(binder, "head_dim", preset.head_size, shape->width / shape->heads,
+                                SK_MAX_HEAD_SIZE);
+    if (shape->head_size < 2 || shape->head_size % 2 || shape->head_size > SK_MAX_HEAD_SIZE)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT,
+                       "\"head_dim\" (by default \"%s\" over \"%s\") must be an even number up to "
+                       "%d, not %d",
+                       keys->width, keys->heads, SK_MAX_HEAD_SIZE, shape->head_size);
+    if (shape->heads % shape->kv_heads)
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" (%d) must divide \"%s\" (%d)",
+                       keys->kv_heads, shape->kv_heads, keys->heads, shape->heads);
 }
 
 void sk_bind_shape(sk_binder *binder, sk_shape preset) {
-    sk_shape *shape = &binder->network->shape;
-    shape->layers = sk_config_count(binder, "num_hidden_layers", SK_REQUIRED, MAX_LAYERS);
-    shape->width = sk_config_count(binder, "hidden_size", SK_REQUIRED, MAX_WIDTH);
-    shape->mlp_width = sk_config_count(binder, "intermediate_size", SK_REQUIRED, MAX_WIDTH);
-    shape->vocabulary = sk_config_count(binder, "vocab_size",
-                                        or_else(preset.vocabulary, SK_REQUIRED), MAX_VOCABULARY);
-    shape->trained_length =
-        sk_config_count(binder, "max_position_embeddings", preset.trained_length, INT32_MAX);
-    shape->heads = sk_config_count(binder, "num_attention_heads",
-                                   or_else(preset.heads, SK_REQUIRED), MAX_HEADS);
-    shape->kv_heads = sk_config_count(binder, "num_key_value_heads",
-                                      or_else(preset.kv_heads, shape->heads), MAX_HEADS);
-    if (!sk_bind_ok(binder))
-        return;
-    int32_t head_size = or_else(preset.head_size, shape->width / shape->heads);
-    shape->head_size = sk_config_count(binder, "head_dim", head_size, SK_MAX_HEAD_SIZE);
-    if (shape->head_size < 2 || shape->head_size % 2 || shape->head_size > SK_MAX_HEAD_SIZE)
-        sk_config_fail(binder, SAKER_ERROR_FORMAT,
-                       "\"head_dim\" (by default \"hidden_size\" over \"num_attention_heads\") "
-                       "must be an even number up to %d, not %d",
-                       SK_MAX_HEAD_SIZE, shape->head_size);
-    if (shape->heads % shape->kv_heads)
-        sk_config_fail(binder, SAKER_ERROR_FORMAT,
-                       "\"num_key_value_heads\" (%d) must divide \"num_attention_heads\" (%d)",
-                       shape->kv_heads, shape->heads);
+    static const sk_shape_keys keys = {"num_hidden_layers", "hidden_size", "num_attention_heads",
+                                       "num_key_value_heads", "max_position_embeddings"};
+    sk_bind_shape_by_keys(binder, &keys, preset);
+    binder->network->shape.mlp_width =
+        count_or(binder, "intermediate_size", preset.mlp_width, SK_REQUIRED, SK_MAX_WIDTH);
 }
 
 sk_norm sk_bind_rms_norm(sk_binder *binder, const char *module, int32_t size) {

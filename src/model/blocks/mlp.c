@@ -1,4 +1,4 @@
-/* The gated feed-forward block: down(activation(gate(x)) x up(x)). */
+/* Feed-forward blocks. The gated one is down(activation(gate(x)) x up(x)). */
 #include <string.h>
 
 #include "model/blocks/blocks.h"
@@ -42,4 +42,18 @@ void sk_add_gated_mlp(sk_binder *binder, sk_mlp_traits traits) {
     parts[1] = sk_bind_linear(binder, "mlp.up_proj", SK_ROLE_UP, inner, width, traits.bias);
     self->down = sk_bind_output(binder, "mlp.down_proj", SK_ROLE_DOWN, inner, traits.bias,
                                 traits.output_norm);
+}
+
+void sk_add_squared_mlp(sk_binder *binder, sk_norm norm) {
+    mlp_block *self = sk_bind_block(binder, sizeof *self, run);
+    if (!self)
+        return;
+    int32_t width = binder->network->shape.width, inner = binder->network->shape.mlp_width;
+    self->inner = (sk_projection){.input = SK_RESIDUAL,
+                                  .norm = norm,
+                                  .part_count = 1,
+                                  .outputs = {SK_INNER},
+                                  .combination = SK_SQUARED_RELU};
+    self->inner.parts[0].matrix = sk_bind_matrix(binder, "mlp.up", SK_ROLE_UP, inner, width);
+    self->down = sk_bind_output(binder, "mlp.down", SK_ROLE_DOWN, inner, false, NULL);
 }

@@ -11,7 +11,8 @@
     family(mistral)         \
     family(qwen2)           \
     family(qwen3)           \
-    family(qwen3_5)
+    family(qwen3_5)         \
+    family(tiny_agent)
 /* clang-format on */
 
 #define SK_DECLARE_FAMILY(model_type) void sk_bind_##model_type(sk_binder *binder);

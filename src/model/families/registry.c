@@ -22,7 +22,9 @@ static bool names_family(const char *type, const char *family) {
 saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoint,
                              sk_backend *backend, saker_error *error) {
     sk_binder binder = sk_binder_start(network, checkpoint, backend, error);
-    const char *type = sk_config_text(&binder, sk_checkpoint_config(checkpoint), "model_type", "");
+    const json_object *top = sk_checkpoint_config(checkpoint);
+    const char *type = sk_is_tiny_agent(top) ? "tiny_agent" : "";
+    type = sk_config_text(&binder, top, "model_type", type);
     type = sk_config_text(&binder, binder.config, "model_type", type);
     for (size_t i = 0; i < SK_COUNT(families); i++)
         if (names_family(type, families[i].model_type)) {
