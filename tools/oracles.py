@@ -7,6 +7,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+import tiny_agent
 import torch
 from mlx import core as mx
 from mlx_lm.utils import load_model
@@ -49,6 +50,11 @@ def gguf_logits(file: Path, original: Path, tokens: Sequence[int]) -> Logits:
             values = pairs.transpose(1, 2)
         parameter.data = values.reshape(parameter.shape)
     return run_with_transformers(model, tokens)
+
+
+def tiny_agent_logits(folder: Path, tokens: Sequence[int]) -> Logits:
+    logits = tiny_agent.logits(*tiny_agent.load(folder), torch.tensor([tokens]))
+    return np.array(logits[0].numpy(), dtype=np.float32)
 
 
 def mlx_logits(folder: Path, tokens: Sequence[int]) -> Logits:

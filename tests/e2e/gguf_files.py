@@ -72,12 +72,24 @@ def llama3_divisors(rope, head_size):
     return (1 / (kept + (1 - kept) / rope["factor"])).astype(np.float32)
 
 
+def gemma3_settings(config):
+    return {
+        "attention.sliding_window": config["sliding_window"],
+        "attention.sliding_window_pattern": config["layer_types"].index("full_attention") + 1,
+        "rope.freq_base_swa": config["rope_parameters"]["sliding_attention"]["rope_theta"],
+        "final_logit_softcapping": config["final_logit_softcapping"],
+    }
+
+
 def from_fixture(fixture):
     """A float fixture with the values that it has, so that its stored logits hold."""
     config = json.loads((FIXTURES / fixture / "config.json").read_text())
-    family = config["model_type"]
+    family = config["model_type"].removesuffix("_text")
     settings = {key: config[name] for key, name in SHAPE_KEYS.items() if name in config}
     rope = config.get("rope_parameters") or config["rope_scaling"] | config
+    if family == "gemma3":
+        settings |= gemma3_settings(config)
+        rope = rope["full_attention"]
     settings["rope.freq_base"] = rope["rope_theta"]
     model = Model(family)
     scaling = rope.get("rope_type") or rope["type"]
@@ -96,6 +108,8 @@ def from_fixture(fixture):
         if family == "llama" and re.search(r"\.[qk]_proj\.", name):
             halves = values.reshape(len(values) // config["head_dim"], 2, -1, values[0].size)
             values = halves.swapaxes(1, 2).reshape(values.shape)
+        if family == "gemma3" and name.endswith("norm.weight"):
+            values = values + 1
         kind = kind if values.ndim == 2 else Type.F32
         model.tensors[names.get_name(name, (".weight", ".bias"))] = (
             gguf.quantize(values, kind),

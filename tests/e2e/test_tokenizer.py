@@ -104,6 +104,12 @@ def test_ids_and_decoded_text_match(pair, name):
     both.check_decoding(both.check_encoding(texts_for(config, 10_000))[:500])
 
 
+def test_the_pipeline_of_gemma3(pair):
+    config = load("gemma3")
+    both = pair(config)
+    both.check_decoding(both.check_encoding(texts_for(config, 500)))
+
+
 @pytest.mark.parametrize("name", ["qwen", "llama3", "o200k", "kimi", "deepseek", "two_splits"])
 def test_published_patterns_cut_alike(pair, name):
     texts = [*mixed_strings(1000, seed=4), "Z" * 131_072, " " * 131_072 + "x"]

@@ -98,6 +98,14 @@ PIPELINES = {
     },
     "prepend_replace": SENTENCEPIECE | {"normalizer": PREPEND_REPLACE},
     "metaspace": SENTENCEPIECE | {"pre_tokenizer": metaspace(prepend_scheme="first", split=False)},
+    "gemma3": SENTENCEPIECE
+    | {
+        "normalizer": replace(" ", "▁"),
+        "pre_tokenizer": part(
+            "Split", pattern={"String": " "}, behavior="MergedWithPrevious", invert=False
+        ),
+        "decoder": part("Sequence", decoders=SENTENCEPIECE["decoder"]["decoders"][:-1]),
+    },
     "o200k": splits(split(cased_pattern(UPPER, LOWER, r"\r\n/"))),
     "kimi": splits(
         split(

@@ -16,7 +16,16 @@ import pytest
 import torch
 from checkpoints import WEIGHTS, saker_logits
 from huggingface_hub import snapshot_download
-from make_fixtures import GGUF_SOURCE, REAL_TEXT, YARN_ROPE, Fixture, shape, write_gguf_source
+from make_family_fixtures import GEMMA3, write_model
+from make_fixtures import (
+    GGUF_SOURCE,
+    REAL_TEXT,
+    YARN_ROPE,
+    Fixture,
+    shape,
+    write_gguf_source,
+    write_sentencepiece,
+)
 from oracles import gguf_logits, transformers_logits
 from support import SMALL_MODEL, saker_json
 
@@ -87,6 +96,16 @@ def test_as_quantized(converted, name, kind):
     assert kind.removesuffix("_M") in found
     label = f"{name}, {kind} ({', '.join(sorted(found))})"
     check(label, file, lambda tokens: gguf_logits(file, folder, tokens))
+
+
+def test_gemma3_as_converted(tmp_path):
+    """The converter keeps no list of layers, so these follow the published pattern."""
+    torch.manual_seed(1)
+    settings = GEMMA3 | {"layer_types": None, "num_hidden_layers": 7, "vocab_size": 421}
+    write_model("gemma3_text", settings, tmp_path)
+    write_sentencepiece(tmp_path, settings["vocab_size"])
+    llama_cpp_tools.convert(tmp_path, tmp_path / "model.gguf")
+    check("gemma3", tmp_path / "model.gguf", lambda tokens: transformers_logits(tmp_path, tokens))
 
 
 def test_a_real_tokenizer_and_template(converted):

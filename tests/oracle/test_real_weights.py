@@ -7,13 +7,16 @@ import json
 import shutil
 from pathlib import Path
 
+import measure_tiny_agent
 import numpy as np
 import pytest
 import torch
 from checkpoints import WEIGHTS, editing_json, saker_logits
 from huggingface_hub import snapshot_download
+from make_family_fixtures import write_model
+from make_fixtures import shape
 from mlx_lm.convert import convert
-from oracles import mlx_logits, transformers_logits
+from oracles import mlx_logits, tiny_agent_logits, transformers_logits
 from safetensors.torch import load_file, save_file
 from support import FIXTURES, SMALL_MODEL
 
@@ -55,6 +58,31 @@ def test_as_qwen2(original, scratch):
     with editing_json(scratch / "config.json") as config:
         config |= {"model_type": "qwen2", "architectures": ["Qwen2ForCausalLM"]}
     compare("qwen2", scratch, transformers_logits, TOKENS, scratch)
+
+
+def test_as_mistral(original, scratch):
+    (scratch / WEIGHTS).symlink_to(original / WEIGHTS)
+    shutil.copyfile(original / "config.json", scratch / "config.json")
+    with editing_json(scratch / "config.json") as config:
+        config |= {"model_type": "mistral", "architectures": None, "sliding_window": 100}
+    compare("mistral", scratch, transformers_logits, TOKENS, scratch)
+
+
+def test_the_layers_of_gemma_3_270m(scratch):
+    """Random weights and a smaller vocabulary. The rest is left to the family's defaults."""
+    torch.manual_seed(0)
+    sizes = shape(640, 2048, 4, 1, num_hidden_layers=18, sliding_window=512, vocab_size=4096)
+    write_model("gemma3_text", sizes, scratch)
+    (scratch / "config.json").write_text(json.dumps(sizes | {"model_type": "gemma3_text"}))
+    compare("gemma3", scratch, transformers_logits, torch.randint(4096, (600,)).tolist(), scratch)
+
+
+def test_the_shape_of_moth(scratch):
+    torch.manual_seed(0)
+    measure_tiny_agent.make(scratch)
+    compare(
+        "tiny-agent", scratch, tiny_agent_logits, torch.randint(32768, (256,)).tolist(), scratch
+    )
 
 
 NOISY = pytest.mark.xfail(reason="at 2 bits this model magnifies f32 rounding, MLX's own too")

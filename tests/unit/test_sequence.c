@@ -22,6 +22,9 @@ typedef struct setting {
 
 static const setting settings[] = {
     {FIXTURES "/llama", .bits = 4},
+    {FIXTURES "/gemma3", .bits = 4},
+    {FIXTURES "/mistral", .window = WINDOW, .kv_bits = 8},
+    {FIXTURES "/tiny-agent", .window = WINDOW},
     {FIXTURES "/qwen3", .window = WINDOW},
     {FIXTURES "/qwen2", .bits = 5, .exact = true, .window = WINDOW},
     {FIXTURES "/llama-bias", .bits = 8, .window = WINDOW, .kv_bits = 8},
