@@ -2,8 +2,8 @@
  *
  * A scheduler owns one thread, which runs the model and makes every callback. A slow callback
  * holds up all replies, and none may wait for a request, free one, or drain or free the scheduler.
- * Otherwise, any thread may make any of these calls. Other threads' steps on the model, such as a
- * decision's, take turns with the scheduler's, so no callback may wait for one of those either.
+ * Otherwise, any thread may make any of these calls. Other threads' calls on the model, such as a
+ * decision, take turns with the scheduler's steps, so no callback may wait for one of those.
  *
  * A reply has exactly the tokens that saker_generate gives for the same prompt and options. */
 #ifndef SAKER_SCHEDULER_H

@@ -9,7 +9,6 @@ saker_model *sk_model_allocate(void) {
     saker_model *model = calloc(1, sizeof *model);
     if (model) {
         sk_turns_init(&model->turns);
-        pthread_mutex_init(&model->mutex, NULL);
     }
     return model;
 }
@@ -40,7 +39,6 @@ void saker_model_free(saker_model *model) {
     }
     sk_pool_free(model->pool);
     sk_checkpoint_close(model->checkpoint);
-    pthread_mutex_destroy(&model->mutex);
     sk_turns_destroy(&model->turns);
     free(model->rows);
     free(model->row_places);
@@ -63,9 +61,9 @@ size_t sk_model_state_bytes(const saker_model *model) {
 }
 
 sk_step_costs sk_model_step_costs(saker_model *model) {
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     sk_step_costs costs = model->costs;
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     return costs;
 }
 

@@ -2,8 +2,6 @@
 #ifndef SK_ENGINE_MODEL_H
 #define SK_ENGINE_MODEL_H
 
-#include <pthread.h>
-
 #include "backend/cpu/cpu.h"
 #include "decode/pacing.h"
 #include "engine/turns.h"
@@ -22,10 +20,8 @@ struct saker_model {
     saker_model *drafter, *served; /* each may be NULL */
     bool is_mtp;                   /* an MTP head, which borrows its network and back end too */
 
-    sk_turns turns; /* taken before the mutex */
-
     /* Held by a step, and by whatever else touches the stores. */
-    pthread_mutex_t mutex;
+    sk_turns turns;
     sk_batch_row *rows; /* the step's */
     size_t row_capacity;
     int32_t *row_places; /* where each of the caller's rows went in `rows` */
@@ -60,10 +56,10 @@ saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options
 /* Makes a model of nothing yet, or gives NULL. */
 saker_model *sk_model_allocate(void);
 
-/* Cuts every state of the sequence. The model's mutex must be held. */
+/* Cuts every state of the sequence. The caller must hold the model's turn. */
 void sk_sequence_cut(saker_sequence *sequence, int32_t length);
 
-/* The functions below take the model's mutex themselves. */
+/* The functions below take the model's turn themselves. */
 
 /* Rewinds to `length`, or further if the state cannot go on from there. Computes nothing. */
 void sk_sequence_shorten(saker_sequence *sequence, size_t length);

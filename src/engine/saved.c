@@ -25,14 +25,14 @@ typedef struct page_facts {
 static page_facts describe_page(const saker_sequence *sequence, size_t page) {
     const sk_network *network = &sequence->model->network;
     page_facts facts = {0};
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     for (size_t i = 0; i < network->store_count; i++) {
         const sk_store *store = network->stores[i];
         size_t size = store->ops->saved_size(store, sequence->timeline.states[i], page);
         facts.file_bytes += size;
         facts.varies |= size && store->bytes_per_sequence;
     }
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
     if (facts.file_bytes)
         facts.file_bytes += network->store_count * sizeof(uint64_t) + SK_STATE_FILE_OVERHEAD;
     return facts;
@@ -40,7 +40,7 @@ static page_facts describe_page(const saker_sequence *sequence, size_t page) {
 
 static void export_page(const saker_sequence *sequence, size_t page, sk_buffer *bytes) {
     const sk_network *network = &sequence->model->network;
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     for (size_t i = 0; i < network->store_count; i++) {
         const sk_store *store = network->stores[i];
         const void *state = sequence->timeline.states[i];
@@ -50,7 +50,7 @@ static void export_page(const saker_sequence *sequence, size_t page, sk_buffer *
         if (room && size)
             store->ops->save(store, state, page, room);
     }
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
 }
 
 static saker_status write_page(const sk_saving *saving, saker_error *error) {
@@ -134,13 +134,13 @@ static saker_status import_page(saker_sequence *sequence, size_t page, sk_bytes 
     sk_bytes parts[SK_MAX_STATES] = {0};
     SK_TRY(split_page(bytes, parts, network->store_count, error));
     saker_status status = SAKER_OK;
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     sequence->length = (int32_t)(page * SK_PAGE_TOKENS);
     for (size_t i = 0; status == SAKER_OK && i < network->store_count; i++) {
         sk_store *store = network->stores[i];
         status = store->ops->load(store, sequence->timeline.states[i], page, parts[i], error);
     }
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
     return status;
 }
 

@@ -25,13 +25,13 @@ static saker_status open_sequence(saker_model *model, const saker_sequence *sour
     else if (source->length)
         memcpy(sequence->tokens, source->tokens, (size_t)source->length * sizeof(saker_token));
 
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     for (size_t i = 0; status == SAKER_OK && i < model->network.store_count; i++) {
         sk_store *store = model->network.stores[i];
         status = store->ops->open(store, source->timeline.states[i], &sequence->timeline.states[i],
                                   error);
     }
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     if (status == SAKER_OK && model->drafter) /* an empty source serves for both */
         status = open_sequence(model->drafter, source->draft ? source->draft : source,
                                &sequence->draft, error);
@@ -66,12 +66,12 @@ void saker_sequence_free(saker_sequence *sequence) {
     if (!sequence)
         return;
     saker_model *model = sequence->model;
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     for (size_t i = 0; i < model->network.store_count; i++)
         if (sequence->timeline.states[i])
             model->network.stores[i]->ops->close(model->network.stores[i],
                                                  sequence->timeline.states[i]);
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     saker_sequence_free(sequence->draft);
     free(sequence->tokens);
     free(sequence);
@@ -127,28 +127,28 @@ static int32_t resume_point(const saker_sequence *sequence, int32_t length) {
 }
 
 void sk_sequence_shorten(saker_sequence *sequence, size_t length) {
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     sk_sequence_cut(sequence, resume_point(sequence, (int32_t)length));
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
     if (sequence->draft && (size_t)sequence->draft->length > length)
         sk_sequence_shorten(sequence->draft, length);
 }
 
 size_t sk_sequence_resume_point(const saker_sequence *sequence, size_t length) {
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     int32_t point = resume_point(sequence, (int32_t)length);
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
     return (size_t)point;
 }
 
 void sk_sequence_mark(saker_sequence *sequence, size_t length) {
     const sk_network *network = &sequence->model->network;
-    pthread_mutex_lock(&sequence->model->mutex);
+    sk_turn_begin(&sequence->model->turns, SK_GUEST);
     for (size_t i = 0; i < network->store_count; i++)
         if (network->stores[i]->ops->mark)
             network->stores[i]->ops->mark(sequence->timeline.states[i],
                                           (int32_t)SK_MIN(length, SAKER_MAX_SEQUENCE_LENGTH));
-    pthread_mutex_unlock(&sequence->model->mutex);
+    sk_turn_end(&sequence->model->turns);
     if (sequence->draft)
         sk_sequence_mark(sequence->draft, length);
 }
@@ -174,13 +174,13 @@ saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
 
 void saker_sequence_set_floor(saker_sequence *sequence, size_t floor) {
     saker_model *model = sequence->model;
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     /* A rewind to the floor goes on from here, so all stores must keep what that takes. */
     int32_t point = resume_point(sequence, (int32_t)SK_MIN(floor, (size_t)sequence->length));
     for (size_t i = 0; i < model->network.store_count; i++)
         model->network.stores[i]->ops->release(
             model->network.stores[i], sequence->timeline.states[i], &sequence->timeline, point);
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     if (sequence->draft)
         saker_sequence_set_floor(sequence->draft, floor);
 }
@@ -197,20 +197,20 @@ size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {
     if (length <= (size_t)sequence->length)
         return bytes;
     saker_model *model = sequence->model;
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     for (size_t i = 0; i < model->network.store_count; i++) {
         const sk_store *store = model->network.stores[i];
         bytes += store->ops->growth(store, sequence->timeline.states[i], sequence->length,
                                     (int32_t)length);
     }
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     return bytes;
 }
 
 /* `model` is that of the sequences, or that of their drafts. */
 static size_t count_bytes(saker_model *model, saker_sequence *const *sequences, size_t count) {
     size_t bytes = 0;
-    pthread_mutex_lock(&model->mutex);
+    sk_turn_begin(&model->turns, SK_GUEST);
     model->census++;
     for (size_t i = 0; i < model->network.store_count; i++) {
         sk_store *store = model->network.stores[i];
@@ -220,7 +220,7 @@ static size_t count_bytes(saker_model *model, saker_sequence *const *sequences, 
             bytes += store->ops->count_bytes(store, counted->timeline.states[i], model->census);
         }
     }
-    pthread_mutex_unlock(&model->mutex);
+    sk_turn_end(&model->turns);
     return bytes;
 }
 

@@ -201,7 +201,6 @@ static saker_status take_step(saker_model *model, saker_row *rows, size_t count,
                               saker_error *error) {
     sk_turns *turns = model->served ? &model->served->turns : &model->turns;
     sk_turn_begin(turns, SK_GUEST);
-    pthread_mutex_lock(&model->mutex);
     saker_step_options options;
     saker_status refusal = sk_options_read(&options, sizeof options, given, error);
     if (refusal == SAKER_OK)
@@ -215,7 +214,6 @@ static saker_status take_step(saker_model *model, saker_row *rows, size_t count,
         if (refusal == SAKER_OK && row->status != SAKER_OK)
             sk_sequence_cut(row->sequence, row->sequence->length);
     }
-    pthread_mutex_unlock(&model->mutex);
     sk_turn_end(turns);
     return self.status;
 }

@@ -1,8 +1,8 @@
 /* Whose turn it is at a model. A mutex alone would not do: a thread that steps in a loop takes it
  * again before any that waits has woken, and so starves them.
  *
- * A scheduler is the host, and holds its turn for all that it does round one step. Any other step
- * is a guest's. Guests go in order of arrival, and the host goes between any two of them. */
+ * A scheduler is the host, and holds its turn for all that it does round one step. Any other
+ * thread is a guest. Guests go in order of arrival, and the host goes between any two of them. */
 #ifndef SK_ENGINE_TURNS_H
 #define SK_ENGINE_TURNS_H
 
