@@ -152,3 +152,17 @@ def test_the_server_does_so_too_and_across_restarts(thinker, tmp_path):
     for text, turn in zip(MESSAGES, turns, strict=True):
         with Server(thinker, "--state-dir", tmp_path) as server:
             assert take_turn(server, messages, text) == turn
+
+
+def test_sliding_layers_keep_a_prompt_through_a_long_reply(tmp_path):
+    """They use the same marks, to keep pages that would be freed."""
+    model = make_tiny_model(tmp_path / "sliding")
+    with editing_json(model / "config.json") as config:
+        config |= {"model_type": "mistral", "sliding_window": 40, "max_position_embeddings": 1024}
+    body = {"messages": [{"role": "user", "content": MESSAGES[0] * 2}], "max_tokens": 450}
+    body |= {"seed": 1, "logit_bias": {"2": -100}}
+    with Server(model) as server:
+        first, again = (server.post("/v1/chat/completions", body).json for _ in range(2))
+    assert again["choices"] == first["choices"]
+    usage = again["usage"]
+    assert usage["prompt_tokens_details"]["cached_tokens"] == usage["prompt_tokens"] - 1

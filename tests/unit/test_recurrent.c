@@ -3,13 +3,18 @@
 #include "replies.h"
 #include "scratch_folder.h"
 
+#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "engine/model.h"
 #include "state/history.h"
+
+#define SAMPLE FIXTURES "/state-v1-hybrid/"
 
 enum { LENGTH = 1200, WINDOW = 40, SEQUENCES = 3 };
 
@@ -249,6 +254,30 @@ static void a_page_whose_size_belies_its_contents_is_refused(void **state) {
     saker_sequence_free(sequence);
 }
 
+/* Once the numerics or the layout of a piece have changed, the sample is another model's. */
+static void the_sample_of_version_1_goes_on_with_the_same_bits(void **state) {
+    (void)state;
+    enum { SAMPLE_LENGTH = 50 };
+    glob_t files;
+    assert_int_equal(glob(SAMPLE "*/*", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char path[256];
+        snprintf(path, sizeof path, "state/%.16s", files.gl_pathv[i] + strlen(SAMPLE));
+        assert_ok(sk_file_make_folders(path, &test_error));
+        snprintf(path, sizeof path, "state/%.64s", files.gl_pathv[i] + strlen(SAMPLE));
+        sk_buffer bytes = read_bytes(files.gl_pathv[i]);
+        write_bytes(path, bytes.data, bytes.size);
+        sk_buffer_free(&bytes);
+    }
+    globfree(&files);
+    saker_sequence *sequence = new_sequence(0);
+    saker_status status = saker_sequence_load(sequence, "state", &test_error);
+    assert_true(status == SAKER_OK || status == SAKER_ERROR_UNSUPPORTED);
+    assert_int_equal(length_of(sequence), status == SAKER_OK ? SAMPLE_LENGTH : 0);
+    go_on(sequence, 1, 0);
+    saker_sequence_free(sequence);
+}
+
 /* The scheduler */
 
 static test_prompt after(const test_prompt *prompt, size_t shared, uint64_t own) {
@@ -313,6 +342,7 @@ int main(void) {
         cmocka_unit_test(branches_take_no_memory),
         scratch_test(nothing_changes_a_bit_or_passes_the_bounds),
         cmocka_unit_test(a_page_whose_size_belies_its_contents_is_refused),
+        scratch_test(the_sample_of_version_1_goes_on_with_the_same_bits),
         scratch_test(a_turn_that_drops_the_reasoning_computes_nothing_twice),
         cmocka_unit_test(where_two_requests_parted_the_third_starts),
         cmocka_unit_test(a_budget_must_hold_the_snapshots_of_one_sequence),
