@@ -27,10 +27,10 @@ def run(model, *flags, **options):
     )
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", [*COMMANDS, "fit decisions"])
 def test_help_has_examples_and_the_manual_has_every_flag(command):
-    text = saker(command, "--help").stdout
-    assert text == saker("help", command).stdout
+    text = saker(*command.split(), "--help").stdout
+    assert text == saker("help", *command.split()).stdout
     assert re.search(rf"Examples:\n.*saker {command}", text)
     assert max(map(len, text.splitlines())) <= 80
     assert f"\n  {command} " in saker("--help").stdout
@@ -47,6 +47,7 @@ def test_version():
     ("call", "cause"),
     [
         ("rnu", "did you mean 'run'"),
+        ("fit", "needs a subcommand, as in 'saker fit decisions'"),
         ("frobnicate", "unknown command 'frobnicate'"),
         ("--verison", "did you mean '--version'"),
         ("run --promt=x", "unknown flag --promt; did you mean --prompt?"),

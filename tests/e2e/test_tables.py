@@ -211,7 +211,7 @@ def test_formulas_stay_text(decide, tmp_path):
 
 
 def test_names_in_use_are_not_used_again(decide):
-    content = "context,Team,error,saker_error,x,x,\nhi,a,b,c,d,e,f\n"
+    content = "context,Team,error,Saker Error,x,x,\nhi,a,b,c,d,e,f\n"
     added = ["urgent", "urgent_prob", "saker_team", "saker_team_prob", "saker_saker_error"]
     assert from_csv(decide.table(content).stdout)[0][7:] == added
     carried = decide.objects(content)[0]["input"]

@@ -74,24 +74,43 @@ static cli_writer make_name(size_t prefixes, const char *stem, const char *suffi
     return name;
 }
 
-/* Spreadsheets and databases take names that differ only in case for the same. */
-static bool claim(cli_results *results, cli_writer name, bool only_ask) {
-    for (size_t i = 0; i < name.text.length; i++)
-        if (name.text.data[i] >= 'A' && name.text.data[i] <= 'Z')
-            name.text.data[i] += 'a' - 'A';
+/* Readers, ours among them, take "Is OK" and "is_ok" for the same column. Frees the name. */
+static cli_writer simplify(cli_writer name) {
+    cli_writer simple = {.failed = name.failed};
+    cli_put_text(&simple, "");
+    for (size_t i = 0; i < name.text.length; i++) {
+        char letter = name.text.data[i];
+        if (letter >= 'A' && letter <= 'Z')
+            letter += 'a' - 'A';
+        if (!strchr(" _-", letter))
+            cli_put(&simple, &letter, 1);
+    }
+    free(name.text.data);
+    return simple;
+}
+
+/* Each of these two frees the name. */
+static bool is_taken(cli_results *results, cli_writer name) {
+    name = simplify(name);
     results->taken.failed |= name.failed;
-    bool is_free =
-        name.failed || !json_object_object_get_ex(results->taken.json, name.text.data, NULL);
-    if (!only_ask && !name.failed)
+    bool taken =
+        !name.failed && json_object_object_get_ex(results->taken.json, name.text.data, NULL);
+    free(name.text.data);
+    return taken;
+}
+
+static void take(cli_results *results, cli_writer name) {
+    name = simplify(name);
+    results->taken.failed |= name.failed;
+    if (!name.failed)
         cli_add_bool(&results->taken, name.text.data, true);
     free(name.text.data);
-    return is_free;
 }
 
 static bool are_free(cli_results *results, size_t prefixes, const char *stem, part parts) {
     for (part which = 0; which < parts; which++)
         if (has_part(results, which) &&
-            !claim(results, make_name(prefixes, stem, suffixes[which]), true))
+            is_taken(results, make_name(prefixes, stem, suffixes[which])))
             return false;
     return true;
 }
@@ -103,7 +122,7 @@ static bool add_columns(cli_results *results, const char *stem, part parts) {
         prefixes++;
     for (part which = 0; which < parts; which++) {
         if (has_part(results, which)) {
-            claim(results, make_name(prefixes, stem, suffixes[which]), false);
+            take(results, make_name(prefixes, stem, suffixes[which]));
             cli_writer name = make_name(prefixes, stem, suffixes[which]);
             put_piece(&results->header, results, &name);
         }
@@ -114,7 +133,7 @@ static bool add_columns(cli_results *results, const char *stem, part parts) {
 static void plan_cells(cli_results *results) {
     cli_put_text(&results->header, results->format == CLI_EXCEL ? CLI_UTF8_BOM : "");
     for (size_t i = 0; i < results->column_count; i++) {
-        claim(results, make_name(0, results->columns[i].text, ""), false);
+        take(results, make_name(0, results->columns[i].text, ""));
         put_cell(&results->header, results, results->columns[i].text);
     }
     bool renamed = results->from_json && add_columns(results, "other_keys", 1);

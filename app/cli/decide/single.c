@@ -33,9 +33,12 @@ static saker_status print_table(const cli_judge *judge, const saker_decision *de
 static void note_cost(const cli_judge *judge, const saker_decision *decision) {
     saker_decision_info info = {.size = sizeof info};
     saker_decision_describe(decision, &info);
-    cli_note("prompt: %zu tokens in %.2f s; answers: %zu tokens in %zu step%s and %.2f s",
-             info.prompt_tokens, info.prefill_seconds, info.suffix_tokens, info.steps,
-             info.steps == 1 ? "" : "s", info.suffix_seconds);
+    if (info.steps)
+        cli_note("prompt: %zu tokens in %.2f s; answers: %zu tokens in %zu step%s and %.2f s",
+                 info.prompt_tokens, info.prefill_seconds, info.suffix_tokens, info.steps,
+                 info.steps == 1 ? "" : "s", info.suffix_seconds);
+    else
+        cli_note("prompt: %zu tokens in %.2f s", info.prompt_tokens, info.seconds);
     if (!info.calibrated && !judge->call->json)
         cli_note("note: these probabilities are not calibrated; see 'saker fit decisions --help'");
 }
