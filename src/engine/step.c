@@ -195,12 +195,10 @@ static saker_status copy_rows(saker_model *model, saker_row *rows, size_t count,
     return SAKER_OK;
 }
 
-/* A drafter takes the turn of the model that it serves, since they share threads. */
 static saker_status take_step(saker_model *model, saker_row *rows, size_t count, size_t row_size,
                               const float *const *states, const saker_step_options *given,
                               saker_error *error) {
-    sk_turns *turns = model->served ? &model->served->turns : &model->turns;
-    sk_turn_begin(turns, SK_GUEST);
+    sk_turn_begin(&model->turns, SK_GUEST);
     saker_step_options options;
     saker_status refusal = sk_options_read(&options, sizeof options, given, error);
     if (refusal == SAKER_OK)
@@ -214,7 +212,7 @@ static saker_status take_step(saker_model *model, saker_row *rows, size_t count,
         if (refusal == SAKER_OK && row->status != SAKER_OK)
             sk_sequence_cut(row->sequence, row->sequence->length);
     }
-    sk_turn_end(turns);
+    sk_turn_end(&model->turns);
     return self.status;
 }
 
@@ -226,7 +224,11 @@ saker_status saker_step(saker_model *model, saker_row *rows, size_t count, size_
     return take_step(model, rows, count, row_size, NULL, options, error);
 }
 
+/* A drafter also takes the turn of the model that it serves, since they share threads. */
 saker_status sk_drafter_step(saker_model *drafter, saker_row *rows, const float *const *states,
                              size_t count, saker_error *error) {
-    return take_step(drafter, rows, count, sizeof *rows, states, NULL, error);
+    sk_turn_begin(&drafter->served->turns, SK_GUEST);
+    saker_status status = take_step(drafter, rows, count, sizeof *rows, states, NULL, error);
+    sk_turn_end(&drafter->served->turns);
+    return status;
 }

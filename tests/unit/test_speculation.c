@@ -1,6 +1,7 @@
 /* Replies with drafters, compared to the bit with those without. */
 #include "toy_model.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -442,6 +443,46 @@ static void requests_draft_together_within_the_memory_budget(void **state) {
     }
 }
 
+typedef struct caller {
+    pthread_t thread;
+    trial trial;
+    saker_generation reply; /* stays empty after a failure */
+} caller;
+
+static void *generate_and_free(void *argument) {
+    caller *self = argument;
+    saker_generate_options options = self->trial.options;
+    options.size = sizeof options;
+    options.fixed_draft = true;
+    saker_sequence *sequence;
+    if (saker_sequence_create(drafting.model, NULL, &sequence, NULL) == SAKER_OK)
+        saker_generate(sequence, self->trial.prompt, self->trial.count, &options, &self->reply,
+                       NULL);
+    saker_sequence_free(sequence);
+    return NULL;
+}
+
+/* An MTP head shares even the model's registers. */
+static void threads_share_a_model_and_its_drafter(void **state) {
+    (void)state;
+    open_pairing((pairing){.model = HYBRID, .mtp = true});
+    static caller callers[4];
+    for (int32_t i = 0; i < 4; i++)
+        callers[i] =
+            (caller){.trial = greedy_trial(3 + 6 * i), .reply.size = sizeof callers->reply};
+    for (size_t i = 0; i < SK_COUNT(callers); i++)
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, generate_and_free, &callers[i]),
+                         0);
+    for (size_t i = 0; i < SK_COUNT(callers); i++) {
+        pthread_join(callers[i].thread, NULL);
+        assert_true(callers[i].reply.drafted > 0);
+        check_same_reply(&callers[i].reply, &callers[i].trial.expected);
+        saker_generation_clear(&callers[i].reply);
+        saker_generation_clear(&callers[i].trial.expected);
+    }
+    close_pairing();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_drafter_leaves_any_reply_as_it_is),
@@ -451,6 +492,7 @@ int main(void) {
         cmocka_unit_test(a_draft_model_follows_turns_forks_and_the_window),
         cmocka_unit_test(wrong_options_and_drafts_are_named),
         cmocka_unit_test(requests_draft_together_within_the_memory_budget),
+        cmocka_unit_test(threads_share_a_model_and_its_drafter),
     };
     return cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);
 }
