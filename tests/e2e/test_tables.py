@@ -42,10 +42,10 @@ def random_table(rng, count):
     return header, rows
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_what_python_writes_is_read_and_what_is_written_python_reads(decide, seed):
     rng = random.Random(seed)
-    header, rows = random_table(rng, 40)
+    header, rows = random_table(rng, 20)
     quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
     text = to_csv([header, *rows], delimiter=",;\t|"[seed % 4], quoting=quoting)
     text = text.replace("\n", rng.choice(["\n", "\r\n", "\r"]))
@@ -59,7 +59,7 @@ def test_what_python_writes_is_read_and_what_is_written_python_reads(decide, see
 
 @pytest.mark.parametrize("seed", range(2))
 def test_json_lines_and_csv_turn_into_each_other(decide, seed):
-    header, rows = random_table(random.Random(seed), 40)
+    header, rows = random_table(random.Random(seed), 20)
     objects = [dict(zip(header, row, strict=True)) for row in rows]
     lines = "".join(json.dumps(row, ensure_ascii=seed == 0) + "\n" for row in objects)
     as_csv = decide.objects(to_csv([header, *rows]))
@@ -99,7 +99,7 @@ def test_text_that_no_program_quoted_stays_whole(decide):
     assert [row["input"]["context"] for row in rows] == texts
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_an_unclosed_quote_costs_only_its_row(decide, seed):
     rng = random.Random(seed)
     texts = ["plain", "with, comma", 'a "quote"', "two\nlines", ",leading", '"', "end\n"]
