@@ -51,6 +51,19 @@ static size_t feed(json_tokener *tokener, sk_bytes text, json_object **object) {
     }
 }
 
+/* Someone who typed several lines wants to hear which. */
+static saker_status fail_syntax(sk_bytes text, size_t offset, const char *reason,
+                                saker_error *error) {
+    size_t line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += text.data[i] == '\n';
+    if (line == 1)
+        return sk_fail(error, SAKER_ERROR_FORMAT, "not valid JSON at byte %zu (%s)", offset,
+                       reason);
+    return sk_fail(error, SAKER_ERROR_FORMAT, "not valid JSON at byte %zu, on line %zu (%s)",
+                   offset, line, reason);
+}
+
 static saker_status parse(json_tokener *tokener, sk_bytes text, json_object **object,
                           saker_error *error) {
     if (text.size >= INT_MAX)
@@ -64,8 +77,7 @@ static saker_status parse(json_tokener *tokener, sk_bytes text, json_object **ob
         return sk_fail(error, SAKER_ERROR_LIMIT, "JSON is limited to %d levels of nesting",
                        SK_JSON_MAX_DEPTH);
     if (result != json_tokener_success)
-        return sk_fail(error, SAKER_ERROR_FORMAT, "not valid JSON at byte %zu (%s)", end,
-                       json_tokener_error_desc(result));
+        return fail_syntax(text, end, json_tokener_error_desc(result), error);
     if (!json_object_is_type(*object, json_type_object))
         return sk_fail(error, SAKER_ERROR_FORMAT, "expected a JSON object");
     if (end < text.size)

@@ -95,6 +95,7 @@ static void bad_schemas_name_their_fault(void **state) {
     (void)state;
     static const char *const malformed[][2] = {
         {"", "the schema: the JSON is cut off"},
+        {"{\n`a`: {}\n`b`: {}}", "at byte 10, on line 3"},
         {"[]", "expected a JSON object"},
         {"{}", "no fields"},
         {"{`type`: `object`}", "no fields"},
