@@ -45,7 +45,7 @@ def test_a_real_race_shows_the_server_s_answers_and_times(race_page, page_server
     decided = decide(page_server)["parsed_json"]
     with page.tab.expect_response("**/api/run-parallel") as response:
         page.schema.press("Control+Enter")
-    expect(page.verdict).to_have_text(re.compile(r"was [\d.,]+. (faster|slower)"), timeout=60_000)
+    expect(page.verdict).to_have_text("Only one reply fits the schema", timeout=60_000)
     shown = float(page.parallel.locator(".time").inner_text().removesuffix(" ms"))
     assert shown == pytest.approx(response.value.json()["elapsed_ms"], abs=0.5)
     assert page.tab.locator("#raw-text").text_content() == decide(page_server, NAIVE)["raw_text"]
@@ -99,8 +99,8 @@ def test_a_loss_and_a_flawed_reply_are_called_so(scripted_race):
     page = scripted_race
     page.answer(decision(6000))
     page.feed_events(done(schema_match=False, missing_keys=["a", "b"]), close=True)
-    expect(page.verdict).to_contain_text(re.compile(r"2. slower"))
-    expect(page.tab.get_by_role("status")).to_contain_text("not that of a full answer")
+    expect(page.verdict).to_have_text("Only one reply fits the schema")
+    expect(page.tab.get_by_role("status")).to_contain_text(re.compile("2. slower, but"))
     expect(page.tab.get_by_role("list", name="Flaws")).to_have_text("Missing: a, b")
 
 
@@ -115,7 +115,7 @@ def test_a_race_that_does_not_finish_has_no_verdict(scripted_race, ending):
     else:
         page.feed_events(close=True)
     expect(page.naive).to_have_text(f"Token by token{ending}")
-    expect(page.verdict).not_to_contain_text("was")
+    expect(page.verdict).to_have_text("Two ways to fill a schema")
     expect(page.alert.locator("p")).to_have_count(0 if ending == "Stopped" else 1)
     expect(page.button("Race")).to_be_focused()
 

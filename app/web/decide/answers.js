@@ -13,19 +13,26 @@ function percent(probability) {
   return `${format(100 * probability)}%`;
 }
 
+/* A long name may break after any of its underscores. */
+function label(kind, text) {
+  const parts = String(text).split(/(?<=_)/);
+  const breakable = parts.flatMap((part) => [part, element("wbr")]);
+  return element("span", { class: kind, dir: "auto" }, ...breakable);
+}
+
 function cells(choice, probability) {
   const bar = element("div");
   bar.style.width = `${100 * probability}%`;
   return [
-    element("span", { class: "choice", dir: "auto" }, String(choice)),
+    label("choice", choice),
     element("div", { class: "meter" }, bar),
     element("span", { class: "percent" }, percent(probability)),
   ];
 }
 
 function fieldView([name, field]) {
-  const label = element("span", { class: "name", dir: "auto" }, name);
-  const summary = element("summary", {}, label, ...cells(field.value, field.confidence));
+  const answer = cells(field.value, field.confidence);
+  const summary = element("summary", {}, label("name", name), ...answer);
   const choices = field.top_choices.map(({ choice, probability }) =>
     element("li", {}, ...cells(choice, probability)),
   );
@@ -52,7 +59,7 @@ export function showReport(report) {
   const listed = (label, items) => items.length > 0 && `${label}: ${items.join(", ")}`;
   const flaws = report.is_valid_json
     ? [listed("Missing", report.missing_keys), listed("Not a choice", report.invalid_enums)]
-    : [`Not valid JSON: ${report.parse_error}`];
+    : [report.parse_error];
   byId("flaws").replaceChildren(...flaws.filter(Boolean).map((flaw) => element("li", {}, flaw)));
   showWritten(report.raw_text);
 }

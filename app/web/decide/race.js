@@ -43,11 +43,14 @@ function judge(decision, report) {
   const ratio = report.elapsed_ms / decision.elapsed_ms;
   const times = `${format(Math.max(ratio, 1 / ratio), 1)}× ${ratio < 1 ? "slower" : "faster"}`;
   const agreed = `${answers.countAgreements(report)} of ${counted(decision.num_fields, "field")}`;
+  if (!report.schema_match)
+    return {
+      verdict: "Only one reply fits the schema",
+      remark: `All at once was ${times}, but the written reply's time is not that of a full answer.`,
+    };
   return {
     verdict: `All at once was ${times}`,
-    remark: report.schema_match
-      ? `Both replies fit the schema, and they agree in ${agreed}.`
-      : "The written reply does not fit the schema, so its time is not that of a full answer.",
+    remark: `Both replies fit the schema, and they agree in ${agreed}.`,
   };
 }
 
