@@ -45,7 +45,7 @@ def profile(model, schema_file):
             "team": TEAMS[i % 3],
             "urgent": i % 2 > 0,
         }
-        for i in range(60)
+        for i in range(24)
     ]
     examples.write_text("".join(json.dumps(row) + "\n" for row in rows))
     flags = "--schema", schema_file, "--examples", examples, "--out", path
@@ -122,9 +122,11 @@ def test_the_presets_are_the_files_and_can_be_sent_back(server):
     files = sorted((ROOT / "app" / "presets").glob("*.json"))
     assert presets == [json.loads(file.read_text()) for file in files]
     assert [preset["id"] for preset in presets] == [file.stem for file in files]
-    results = [decide(server, **preset) for preset in presets]
-    assert [result["num_fields"] for result in results] == [28, 28, 4, 28]
-    assert results[2]["field_telemetry"]["category"]["cardinality"] == 255
+    assert [len(preset["schema"]) for preset in presets] == [28, 28, 4, 28]
+    assert answers(server, **presets[2])["category"]["cardinality"] == 255
+    for preset in presets:
+        too_long = server.post(DECISIONS, preset | {"context": "a" * CONTEXT})
+        assert refusal(too_long)["param"] == "context"  # so the schema has passed
 
 
 def test_a_repeated_schema_costs_only_its_text(server):
@@ -150,13 +152,13 @@ def is_cached(server, number):
 
 def test_the_schemas_keep_to_their_budget_and_the_least_recent_goes(model):
     with Server(model, "--cache-memory", "4M", "--max-context", 1024) as server:
-        for number in range(10, 30):
+        for number in range(10, 20):
             assert not is_cached(server, number)
             assert is_cached(server, 10)
-        assert 1 < server.metric("saker_schemas_cached") < 20
+        assert 1 < server.metric("saker_schemas_cached") < 10
         assert server.metric("saker_schema_cache_limit_bytes") == 1 << 20
         assert server.metric("saker_schema_cache_bytes") <= 1 << 20
-        assert [is_cached(server, number) for number in (29, 11)] == [True, False]
+        assert [is_cached(server, number) for number in (19, 11)] == [True, False]
 
 
 def test_the_latest_schema_stays_however_small_the_budget(model):

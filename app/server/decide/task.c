@@ -286,7 +286,8 @@ void task_respond(http_exchange *exchange, const task_request *request) {
                               .inbox = INBOX_INITIALIZER,
                               .watch.exchange = exchange,
                               .figures.size = sizeof self->figures};
-    if (!http_keep(exchange, self, release_task))
+    self = http_keep(exchange, self, release_task);
+    if (!self)
         return;
     check_request(self);
     if (!http_fault(exchange)->status)

@@ -46,7 +46,7 @@ function judge(decision, report) {
   if (!report.schema_match)
     return {
       verdict: "Only one reply fits the schema",
-      remark: `All at once was ${times}, but the written reply's time is not that of a full answer.`,
+      remark: `All at once was ${times}, but the other's time is not that of a full answer.`,
     };
   return {
     verdict: `All at once was ${times}`,
