@@ -16,6 +16,7 @@ from bench.decisions.data import Row, Task
 from bench.serving.server import CHAT, make_parser, serve
 from bench.system import ROOT, BenchError, run, say
 
+TASKS = ("clinc", "banking77", "nlupp")
 MODES = ("decided", "unbiased", "generated")
 CLIENTS = 16
 
@@ -91,7 +92,7 @@ def compare(task: Task, answers: dict[str, list[Row]]) -> dict[str, Any]:
 
 def main(arguments: Sequence[str]) -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--tasks", nargs="+", choices=list(data.TASKS), default=list(data.TASKS))
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--modes", nargs="*", choices=MODES, default=MODES, help="none: only score")
     parser.add_argument("--rows", type=int, default=500, help="test rows of each task")
     parser.add_argument("--piece", type=int, default=500, help="most new rows of a task and mode")

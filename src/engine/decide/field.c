@@ -47,7 +47,9 @@ saker_status sk_check_keywords(json_object *object, const char *const *known, sa
     json_object_object_foreach(object, key, member) {
         if (member && !is_listed(key, known) && !is_listed(key, annotations) &&
             !sk_starts_with(key, "x-"))
-            return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "\"%.60s\" has no meaning in a decision",
+            return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                           "\"%.60s\" has no meaning in a decision, whose fields have a \"type\", "
+                           "a \"description\" and \"choices\"",
                            key);
     }
     return SAKER_OK;
@@ -145,7 +147,7 @@ static saker_status check_type(reader *self, json_object *type, bool has_values)
     if (has_values && (is_listed(name, json_types) || json_object_is_type(type, json_type_array)))
         return SAKER_OK;
     return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED,
-                   "unknown type %.60s: a field is a boolean or an enum",
+                   "unknown type %.60s: a field is a boolean, or an enum with \"choices\"",
                    json_object_to_json_string(type));
 }
 
