@@ -50,14 +50,14 @@ class Oracle:
         return {"probabilities": probabilities, "valid_mass": valid_mass}
 
     def decide(self, schema: Json, text: str, temperature: float = 1) -> Json:
-        end = "," if len(schema) > 1 else "}"
+        start, end = ("{\n  ", ",") if len(schema) > 1 else ("{", "}")
         answers = {}
         for name, field in schema.items():
             values = {"true": "true", "false": "false"}
             if not prompt.is_boolean(field):
                 values = {choice: prompt.quoted(choice) for choice in field["choices"]}
             paths = {
-                choice: self.encode(schema, text, f"{{{prompt.quoted(name)}: {value}{end}")
+                choice: self.encode(schema, text, f"{start}{prompt.quoted(name)}: {value}{end}")
                 for choice, value in values.items()
             }
             answers[name] = self.score(paths, temperature)

@@ -40,6 +40,13 @@ static void open_decider(size_t words) {
     assert_ok(try_decider(toy_schema_text(words), MAX_CONTEXT));
 }
 
+/* One that has computed nothing yet, for the same schema. */
+static void renew_decider(void) {
+    saker_decider_free(decider);
+    saker_decider_options options = {.size = sizeof options, .max_context = MAX_CONTEXT};
+    assert_ok(saker_decider_create(model, schema, &options, &decider, &test_error));
+}
+
 static sk_buffer copy_of(const char *text) {
     sk_buffer copy = {0};
     sk_buffer_append_text(&copy, text);
@@ -99,7 +106,7 @@ static void rows_and_the_schema_are_computed_once(void **state) {
     check_same_answers(schema, second, first);
     assert_int_equal(first->info.reused_tokens, 0);
     assert_int_equal(second->info.reused_tokens, info.schema_tokens);
-    assert_int_equal(second->info.prompt_tokens - info.schema_tokens, strlen("abc..{\"x"));
+    assert_int_equal(second->info.prompt_tokens - info.schema_tokens, strlen("abc..{\n  \"x"));
     assert_int_equal(second->info.suffix_tokens, strlen("ab\": "
                                                         "c\": "
                                                         "d\": \"bc"));
@@ -168,14 +175,16 @@ static void where_steps_are_cut_does_not_matter(void **state) {
     saker_decision_free(cut);
 }
 
-static void removing_bias_divides_by_the_root_of_blank_texts(void **state) {
+static void removing_bias_corrects_by_blank_texts(void **state) {
     (void)state;
     static const char *const blanks[] = {"N/A", "", "[MASK]"};
-    assert_ok(try_decider(copy_of("{\"x\": {\"choices\": [\"a\", \"ba\", \"bb\"]}}"), 0));
-    double blank[3] = {0};
+    assert_ok(try_decider(copy_of("{\"x\": {\"choices\": [\"a\", \"ba\", \"bb\"]},"
+                                  " \"y\": {\"type\": \"boolean\"}}"),
+                          0));
+    double blank[5] = {0};
     for (size_t i = 0; i < SK_COUNT(blanks); i++) {
         saker_decision *decision = decide(blanks[i], NULL);
-        for (size_t j = 0; j < 3; j++)
+        for (size_t j = 0; j < SK_COUNT(blank); j++)
             blank[j] += decision->probabilities[j];
         saker_decision_free(decision);
     }
@@ -185,6 +194,7 @@ static void removing_bias_divides_by_the_root_of_blank_texts(void **state) {
     assert_float_equal(log(q[1] / q[2]), log(p[1] / p[2] / sqrt(blank[1] / blank[2])), 1e-5);
     assert_float_equal(log(q[0] / (1 - q[0])),
                        log(p[0] / (1 - p[0]) / sqrt(2 * blank[0] / (blank[1] + blank[2]))), 1e-5);
+    assert_float_equal(log(q[3] / q[4]), log(p[3] / p[4] / (blank[3] / blank[4]) / 4), 1e-5);
     saker_decision_free(plain);
     saker_decision_free(fair);
 }
@@ -199,7 +209,7 @@ static void a_cancelled_decider_can_go_on(void **state) {
     open_decider(WORDS / 2);
     saker_decision *expected = decide("bad", OPTIONS(.remove_bias = true));
     for (size_t allowed = 0; status == SAKER_ERROR_CANCELLED; allowed += 3) {
-        open_decider(WORDS / 2);
+        renew_decider();
         size_t polls = allowed;
         saker_decision *decision;
         status = saker_decide(decider, "bad", 3,
@@ -225,7 +235,7 @@ static void threads_share_a_new_decider_beside_a_scheduler(void **state) {
     (void)state;
     open_decider(WORDS / 3);
     saker_decision *expected = decide("bad", OPTIONS(.remove_bias = true)), *decisions[4];
-    open_decider(WORDS / 3);
+    renew_decider();
     saker_scheduler *scheduler;
     saker_request *request;
     saker_generate_options endless = {.size = sizeof endless, .ignore_eos = true};
@@ -326,7 +336,7 @@ int main(void) {
         cmocka_unit_test(rows_and_the_schema_are_computed_once),
         cmocka_unit_test(a_batch_changes_nothing_and_a_bad_text_fails_alone),
         cmocka_unit_test(where_steps_are_cut_does_not_matter),
-        cmocka_unit_test(removing_bias_divides_by_the_root_of_blank_texts),
+        cmocka_unit_test(removing_bias_corrects_by_blank_texts),
         cmocka_unit_test(a_cancelled_decider_can_go_on),
         cmocka_unit_test(threads_share_a_new_decider_beside_a_scheduler),
         cmocka_unit_test(the_naive_reply_streams_stops_and_cancels),

@@ -8,8 +8,11 @@
 #include "engine/decide/decision.h"
 #include "engine/decide/pass.h"
 
-/* An empty text overstates the leaning, so only a part of it is taken away. */
-#define STRENGTH 0.5
+/* A blank text overstates the leaning among an enum's choices, so only a part is taken away. */
+#define ENUM_STRENGTH 0.5
+
+/* A boolean's is taken away whole, and further: what a text does not say is most likely false. */
+#define TRUE_OF_BLANK 0.2
 
 static const saker_text blanks[] = {{"N/A", 3}, {"", 0}, {"[MASK]", 6}};
 enum { BLANKS = SK_COUNT(blanks) };
@@ -29,8 +32,14 @@ static subtree beyond(sk_outcome outcome, const subtree *branches,
     return leaf;
 }
 
-/* A candidate is judged by the mean of its choices, so that at full strength a blank text would
- * make all choices equally likely, however many of them share a token. */
+/* A candidate is judged by the mean of its choices, so that sharing a token counts for nothing. */
+static double offset_of(const sk_field *field, size_t choice, subtree part) {
+    double leaning = log(part.mass / part.choices + DBL_MIN);
+    if (field->shown.type != SAKER_FIELD_BOOLEAN)
+        return -ENUM_STRENGTH * leaning;
+    return log(choice == field->first_choice ? TRUE_OF_BLANK : 1 - TRUE_OF_BLANK) - leaning;
+}
+
 static saker_status find_offsets(const saker_decider *decider, saker_decision *const *decisions,
                                  float *offsets, saker_error *error) {
     const sk_tree *tree = &decider->tree;
@@ -39,12 +48,13 @@ static saker_status find_offsets(const saker_decider *decider, saker_decision *c
         return sk_fail_memory(error);
     for (size_t index = tree->branch_count; index--;) {
         const sk_branch *branch = tree->branches[index];
+        const sk_field *field = &decider->schema->fields[branch->field];
         for (size_t i = 0; i < branch->count; i++) {
             subtree part = beyond(branch->outcomes[i], totals, decisions);
             totals[index].mass += part.mass;
             totals[index].choices += part.choices;
             offsets[branch->first_candidate + i] =
-                (float)(-STRENGTH * log(part.mass / part.choices + DBL_MIN));
+                (float)offset_of(field, branch->outcomes[i].choice, part);
         }
     }
     free(totals);

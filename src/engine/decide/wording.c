@@ -42,10 +42,12 @@ saker_status sk_schema_frame(saker_model *model, const saker_schema *schema, sk_
     return status;
 }
 
+/* Models give each of several members a line, and answer better in that layout. They also expect
+ * the closing quote and what follows it as one token. */
 void sk_write_member(sk_buffer *reply, const saker_schema *schema, const sk_field *field,
                      size_t choice) {
-    sk_buffer_printf(reply, "%s: ", field->key);
+    bool is_alone = schema->field_count == 1;
+    sk_buffer_printf(reply, "%s%s: ", is_alone ? "" : "\n  ", field->key);
     write_choice(reply, &field->shown, choice);
-    /* A model expects the closing quote and what follows it as one token. */
-    sk_buffer_append_text(reply, schema->field_count > 1 ? "," : "}");
+    sk_buffer_append_text(reply, is_alone ? "}" : ",");
 }
