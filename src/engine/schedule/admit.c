@@ -110,7 +110,7 @@ static bool consider(sk_queue *queue, size_t index) {
         start(queue, index, sequence, &from);
     else
         saker_sequence_free(sequence);
-    if (verdict == SK_AWAIT_PREFIX)
+    if (verdict == SK_AWAIT_PREFIX && from.leader)
         await_prefix(request, &from);
     return verdict != SK_HOLD_QUEUE;
 }
