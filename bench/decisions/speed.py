@@ -70,7 +70,17 @@ def time_llama_cpp(given: argparse.Namespace, flags: list[str], body: Json, scra
         (scratch / "chat.json").write_text(json.dumps(chat))
         tokenize = [given.saker, "tokenize", *flags, "--chat", scratch / "chat.json", "--json"]
         command = [given.llama_cpp / "llama-completion", "-m", given.gguf, "-t", threads]
-        command += ["-c", 4096, "-fa", "on", "--load-mode", "none", "--temp", 0, "--perf"]
+        command += [
+            "-c",
+            4096,
+            "-fa",
+            given.flash_attention,
+            "--load-mode",
+            "none",
+            "--temp",
+            0,
+            "--perf",
+        ]
         command += ["-no-cnv", "--no-escape", "--prompt-cache", state, *options]
         return run([*command, "-p", run_json(tokenize)["text"]]).stderr
 
@@ -84,6 +94,7 @@ def time_llama_cpp(given: argparse.Namespace, flags: list[str], body: Json, scra
     counts = {name: count for name, _, count in timers}
     return {
         "ms": sum(float(ms) for _, ms, _ in timers),
+        "timers": {name: float(ms) for name, ms, _ in timers},
         "prompt_tokens": int(counts["prompt eval"]),
         "tokens": int(counts["eval"]) + 1,
     }
@@ -118,6 +129,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--repeat", type=int, default=3, help="of the decision and the prefill")
     parser.add_argument("--llama-cpp", type=Path, help="the folder of llama-completion")
     parser.add_argument("--gguf", type=Path, help="the same model, for llama.cpp")
+    parser.add_argument("--flash-attention", choices=("on", "off"), default="off", help="its -fa")
     given, flags = parser.parse_known_args(arguments)
     if bool(given.llama_cpp) != bool(given.gguf):
         parser.error("--llama-cpp and --gguf go together")
