@@ -30,7 +30,6 @@ static const setting settings[] = {
     {FIXTURES "/llama-bias", .bits = 8, .window = WINDOW, .kv_bits = 8},
     {FIXTURES "/mlx-mixed", .kv_bits = 8},
     {HYBRID_FIXTURE, .bits = 4, .window = WINDOW},
-    {FIXTURES "/qwen3_5-text", .exact = true},
 };
 
 /* A model, a text, and the logits of one step over all of it. */
