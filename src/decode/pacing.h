@@ -12,8 +12,8 @@ typedef struct sk_tally {
 
 enum { SK_COSTED_ROWS = 17 };
 
-/* A model's decoding steps. Kernels work in tiles, so each number of rows has its own cost: 9 may
- * take half as long again as 8. Starts as {0}. */
+/* A model's decoding steps. Kernels work in tiles, so each number of rows has its own cost.
+ * Starts as {0}. */
 typedef struct sk_step_costs {
     double seconds; /* of a step of one row; 0 until a step is measured */
     /* By the number of rows, the last for all larger ones too: what each but the first adds, as a

@@ -74,6 +74,17 @@ def test_a_draft_model_of_another_vocabulary_is_refused(tiny, tmp_path):
     assert "absent" in saker_error(*call, tmp_path / "absent")
 
 
+def test_padding_is_no_part_of_a_vocabulary(tiny, tmp_path):
+    padded = make_tiny_model(tmp_path / "padded", pieces=[*CHARACTERS[:-1], "[PAD100]"])
+    short = make_tiny_model(tmp_path / "short")
+    tokenizer = json.loads((short / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"].popitem()
+    (short / "tokenizer.json").write_text(json.dumps(tokenizer))
+    call = ("run", "--prompt", "a", *REPLY, "--draft-model", padded, "--model")
+    assert saker_json(*call, short)["drafted"] > 0
+    assert "it has 100 tokens, and the model 101" in saker_error(*call, tiny)
+
+
 def test_wrong_flags(tiny):
     call = ("run", "--model", tiny, "--prompt", "a", "--max-tokens", 1)
     assert "no MTP head" in saker_error(*call, "--mtp")

@@ -1,33 +1,44 @@
 #include "engine/draft/attach.h"
 
+#include <string.h>
+
 #include "model/mtp.h"
 #include "text/text.h"
 #include "text/tokenizer/pipeline.h"
 
-/* The first id that two images spell differently, or -1. */
-static saker_token first_difference(const sk_image *a, const sk_image *b) {
-    for (saker_token token = 0; (uint32_t)token < a->header.token_count; token++)
-        if (sk_bytes_compare(sk_image_spelling(a, token), sk_image_spelling(b, token)) != 0)
-            return token;
-    return -1;
+/* GGUF files name the ids that only pad a model's matrices "[PAD<id>]". */
+static int32_t count_real_tokens(const sk_image *image) {
+    static const char padding[] = "[PAD";
+    int32_t count = (int32_t)image->header.token_count;
+    for (; count > 0; count--) {
+        sk_bytes last = sk_image_spelling(image, count - 1);
+        if (last.size < strlen(padding) || memcmp(last.data, padding, strlen(padding)) != 0)
+            break;
+    }
+    return count;
+}
+
+static saker_status compare_counts(int32_t ours, int32_t theirs, saker_error *error) {
+    if (ours != theirs)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "it has %d tokens, and the model %d", theirs,
+                       ours);
+    return SAKER_OK;
 }
 
 /* Without two tokenizers, the sizes are all there is to go by. */
 static saker_status compare_vocabularies(const saker_model *model, const saker_model *smaller,
                                          saker_error *error) {
-    const sk_tokenizer *ours = NULL, *theirs = NULL;
-    if (model->tokenizer && smaller->tokenizer) {
-        ours = sk_text_tokenizer(model->tokenizer);
-        theirs = sk_text_tokenizer(smaller->tokenizer);
-    }
-    int32_t wanted = ours ? sk_tokenizer_count(ours) : model->network.shape.vocabulary;
-    int32_t count = theirs ? sk_tokenizer_count(theirs) : smaller->network.shape.vocabulary;
-    if (count != wanted)
-        return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "it has %d tokens, and the model %d", count,
-                       wanted);
-    saker_token token = ours ? first_difference(&ours->image, &theirs->image) : -1;
-    if (token >= 0)
-        return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "the two spell token %d differently", token);
+    if (!model->tokenizer || !smaller->tokenizer)
+        return compare_counts(model->network.shape.vocabulary, smaller->network.shape.vocabulary,
+                              error);
+    const sk_image *ours = &sk_text_tokenizer(model->tokenizer)->image;
+    const sk_image *theirs = &sk_text_tokenizer(smaller->tokenizer)->image;
+    int32_t count = count_real_tokens(ours);
+    SK_TRY(compare_counts(count, count_real_tokens(theirs), error));
+    for (saker_token token = 0; token < count; token++)
+        if (sk_bytes_compare(sk_image_spelling(ours, token), sk_image_spelling(theirs, token)) != 0)
+            return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "the two spell token %d differently",
+                           token);
     return SAKER_OK;
 }
 

@@ -55,7 +55,7 @@ sk_drafter *sk_callback_drafter(const saker_generate_options *options, int32_t v
 /* Copies what followed the last `length` tokens when they occurred before. */
 sk_drafter *sk_lookup_drafter(size_t length);
 
-/* Runs the drafter that `model` was loaded with. */
-sk_drafter *sk_model_drafter(const saker_model *model);
+/* Runs the drafter that `served` was loaded with. */
+sk_drafter *sk_model_drafter(const saker_model *served);
 
 #endif
