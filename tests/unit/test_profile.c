@@ -8,9 +8,9 @@
 #include "engine/fit/reader.h"
 #include "scratch_folder.h"
 
-enum { WIDTH = 72, BLOCK = 80, TAPS = 2, SIZE = TAPS * SK_POOLS * BLOCK };
+enum { WIDTH = 72, BLOCK = 80, TAPS = 2, SIZE = TAPS * BLOCK };
 
-static const sk_view view = {{.before = "Text: ", .reply = "So"}, WIDTH, TAPS, {0, 1}};
+static const sk_view view = {"Text: ", WIDTH, TAPS, {0, 1}};
 
 static void read_texts(const saker_text *texts, size_t count, float states[][SIZE]) {
     sk_reader reader;
@@ -30,7 +30,8 @@ static void check_layer(saker_text text, int32_t layer, const float *states) {
     sk_frame *frame;
     saker_prompt prompt;
     saker_sequence *sequence;
-    assert_ok(sk_frame_create(profile_model, &view.wording, &frame, &test_error));
+    assert_ok(
+        sk_frame_create(profile_model, &(sk_wording){.before = view.prompt}, &frame, &test_error));
     assert_ok(sk_frame_encode(frame, text, 0, SIZE_MAX, &prompt, &test_error));
     assert_ok(saker_sequence_create(profile_model, NULL, &sequence, &test_error));
     saker_row *rows = calloc(prompt.count, sizeof *rows);
@@ -44,7 +45,6 @@ static void check_layer(saker_text text, int32_t layer, const float *states) {
         for (size_t k = 0; k < WIDTH; k++)
             mean[k] += 1 / (float)text.length * hidden[i][k];
     assert_memory_equal(states, mean, sizeof mean);
-    assert_memory_equal(states + BLOCK, hidden[prompt.count - 1], sizeof mean);
     free(hidden);
     free(rows);
     saker_sequence_free(sequence);
@@ -62,7 +62,7 @@ static void states_have_the_bits_of_a_plain_pass(void **state) {
     read_texts(texts, SK_COUNT(texts), states);
     for (size_t i = 0; i < SK_COUNT(texts); i++)
         for (size_t tap = 0; tap < TAPS; tap++)
-            check_layer(texts[i], view.taps[tap], states[i] + tap * SK_POOLS * BLOCK);
+            check_layer(texts[i], view.taps[tap], states[i] + tap * BLOCK);
 }
 
 static void a_row_checks_its_earlier_layers(void **state) {

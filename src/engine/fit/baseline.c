@@ -5,7 +5,7 @@
 #include "base/number.h"
 #include "engine/fit/fit.h"
 
-/* An answer can cost hundreds of tokens where the heads' pass costs twenty at half the depth. So a
+/* An answer can cost hundreds of tokens where the heads' pass costs a dozen at half the depth. So a
  * sample ends when it has cost as much as that pass, though not before these. */
 enum { LEAST_TOKENS = 8192, LEAST_EXAMPLES = 24, BATCH = 4 };
 

@@ -72,10 +72,6 @@ static const char *walk_text(walk *self, const char *text) {
     return bytes;
 }
 
-static const char *walk_optional_text(walk *self, const char *text) {
-    return walk_count(self, text != NULL, 0, 1) ? walk_text(self, text) : NULL;
-}
-
 static float *walk_floats(walk *self, float *values, size_t count) {
     values = provide(self, values, count, sizeof *values);
     walk_bytes(self, values, count * sizeof *values);
@@ -93,10 +89,7 @@ static double *walk_doubles(walk *self, double *values, size_t count) {
 }
 
 static void walk_view(walk *self, sk_view *view, size_t layers) {
-    sk_wording *wording = &view->wording;
-    const char **parts[] = {&wording->system, &wording->before, &wording->after, &wording->reply};
-    for (size_t i = 0; i < SK_COUNT(parts); i++)
-        *parts[i] = walk_optional_text(self, *parts[i]);
+    view->prompt = walk_text(self, view->prompt);
     view->width = (int32_t)walk_count(self, (size_t)view->width, 1, MAX_DIMENSION);
     view->tap_count = (int32_t)walk_count(self, (size_t)view->tap_count, 1, SK_MAX_TAPS);
     for (int32_t i = 0; i < view->tap_count; i++) {

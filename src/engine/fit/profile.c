@@ -9,7 +9,7 @@
 #include "engine/fit/scaling.h"
 
 /* Another quantization of the same weights stays below this; docs/profiles.md has the figures. */
-static const double most_drift = 0.5;
+static const double most_drift = 0.2;
 
 typedef struct calibrator {
     sk_calibrator base;
@@ -96,7 +96,7 @@ void sk_profile_normalize(const saker_profile *profile, float *states) {
             states[i] = (states[i] - profile->means[i]) * profile->gains[i];
             squares += (double)states[i] * states[i];
         }
-        double factor = squares > 0 ? sqrt((double)block / (double)size / squares) : 0;
+        double factor = squares > 0 ? 1 / sqrt(squares * profile->view.tap_count) : 0;
         for (size_t i = first; i < first + block; i++)
             states[i] = (float)(states[i] * factor);
     }

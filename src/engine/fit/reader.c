@@ -15,9 +15,7 @@ enum { CHAIN_STEPS = 8 };
 
 sk_view sk_default_view(const saker_model_info *model) {
     enum { TAPS = 3 };
-    sk_view view = {.wording = {.before = "Classify this text by its topic and intent.\n\nText: ",
-                                .reply = "Topic:"},
-                    .width = model->width};
+    sk_view view = {"Classify this text by its topic and intent.\n\nText: ", .width = model->width};
     for (int32_t tap = 1; tap <= TAPS; tap++) {
         int32_t layer = SK_MAX(model->layers * tap / (2 * TAPS), 1) - 1;
         if (!view.tap_count || layer > view.taps[view.tap_count - 1])
@@ -31,7 +29,7 @@ size_t sk_view_block(const sk_view *view) {
 }
 
 size_t sk_view_size(const sk_view *view) {
-    return (size_t)view->tap_count * SK_POOLS * sk_view_block(view);
+    return (size_t)view->tap_count * sk_view_block(view);
 }
 
 static saker_status count_closing_tokens(sk_reader *reader, saker_error *error) {
@@ -53,7 +51,7 @@ static saker_status count_closing_tokens(sk_reader *reader, saker_error *error) 
 saker_status sk_reader_open(sk_reader *reader, saker_model *model, const sk_view *view,
                             size_t max_context, saker_error *error) {
     *reader = (sk_reader){.model = model, .view = view, .max_context = max_context};
-    SK_TRY(sk_frame_create(model, &view->wording, &reader->frame, error));
+    SK_TRY(sk_frame_create(model, &(sk_wording){.before = view->prompt}, &reader->frame, error));
     return count_closing_tokens(reader, error);
 }
 
@@ -62,10 +60,10 @@ void sk_reader_close(sk_reader *reader) {
     reader->frame = NULL;
 }
 
-/* Where a row's states go: each pool gets them times its weight. */
+/* Where a row's states are added, times a weight. */
 typedef struct share {
     float *states;
-    float weights[SK_POOLS];
+    float weight;
     bool ends_sequence;
 } share;
 
@@ -84,11 +82,9 @@ static void pool_row(const sk_view *view, const float *hidden, const share *targ
     size_t taps = (size_t)view->tap_count, width = (size_t)view->width;
     for (size_t tap = 0; tap < taps; tap++) {
         const float *state = hidden + (tap + 1) % taps * width; /* a row gives its last first */
-        for (size_t pool = 0; pool < SK_POOLS; pool++) {
-            float *block = target->states + (tap * SK_POOLS + pool) * sk_view_block(view);
-            for (size_t i = 0; i < width; i++)
-                block[i] += target->weights[pool] * state[i];
-        }
+        float *block = target->states + tap * sk_view_block(view);
+        for (size_t i = 0; i < width; i++)
+            block[i] += target->weight * state[i];
     }
 }
 
@@ -120,7 +116,7 @@ static saker_status run_step(pass *self, saker_error *error) {
 typedef struct passage {
     saker_prompt prompt;
     saker_sequence *sequence;
-    size_t text_start, text_end; /* the tokens of the mean; at least one */
+    size_t start, end; /* the text's tokens; at least one */
     float *states;
 } passage;
 
@@ -133,12 +129,11 @@ static saker_status add_rows(pass *self, passage *text, size_t first, size_t end
     if (!SK_RESERVE(self->rows, self->row_capacity, self->count + end - first) ||
         !SK_RESERVE(self->shares, self->share_capacity, self->count + end - first))
         return sk_fail_memory(error);
-    bool transient = end == text->prompt.count;
-    float weight = 1 / (float)(text->text_end - text->text_start);
+    bool transient = end == text->end;
+    float weight = 1 / (float)(text->end - text->start);
     for (size_t at = first; at < end; at++, self->count++) {
-        bool in_text = at >= text->text_start && at < text->text_end;
-        bool last = at + 1 == text->prompt.count;
-        self->shares[self->count] = (share){text->states, {in_text ? weight : 0, last}, last};
+        self->shares[self->count] =
+            (share){text->states, at < text->start ? 0 : weight, at + 1 == text->end};
         self->rows[self->count] = (saker_row){.sequence = text->sequence,
                                               .token = text->prompt.tokens[at],
                                               .transient = transient,
@@ -155,12 +150,12 @@ static saker_status add_rows(pass *self, passage *text, size_t first, size_t end
 static saker_status add_passage(pass *self, passage *text, saker_error *error) {
     const sk_reader *reader = self->reader;
     size_t first = saker_sequence_length(text->sequence), count = text->prompt.count;
-    text->text_start = SK_MIN(sk_frame_cached_tokens(reader->frame), count - 1);
-    text->text_end = SK_MAX(count - SK_MIN(reader->closing_tokens, count), text->text_start + 1);
+    text->start = SK_MIN(sk_frame_cached_tokens(reader->frame), count - 1);
+    text->end = SK_MAX(count - SK_MIN(reader->closing_tokens, count), text->start + 1);
     self->room = sk_turn_rows(&reader->model->turns, SK_DECISION_ROWS);
-    for (; count - first > CHAIN_STEPS * self->room; first += self->room)
+    for (; text->end - first > CHAIN_STEPS * self->room; first += self->room)
         SK_TRY(add_rows(self, text, first, first + self->room, error));
-    return add_rows(self, text, first, count, error);
+    return add_rows(self, text, first, text->end, error);
 }
 
 static saker_status add_text(pass *self, sk_reading *reading, float *states, saker_error *error) {
@@ -171,11 +166,11 @@ static saker_status add_text(pass *self, sk_reading *reading, float *states, sak
                                           &text.prompt, reading->error);
     if (status != SAKER_OK)
         return status == SAKER_ERROR_MEMORY ? sk_fail_memory(error) : SAKER_OK;
-    reading->prompt_tokens = text.prompt.count;
     status = sk_frame_fork(reader->frame, &text.prompt, self->options, &text.sequence,
                            &reading->reused_tokens, error);
     if (status == SAKER_OK)
         status = add_passage(self, &text, error);
+    reading->prompt_tokens = text.end;
     saker_sequence_free(text.sequence);
     saker_prompt_clear(&text.prompt);
     return status;

@@ -1,5 +1,5 @@
-/* The short pass that heads read: a text under a prompt that lists no choices, as far as a middle
- * layer. Safe from several threads. */
+/* The short pass that heads read: a text after a prompt that lists no choices, as far as a middle
+ * layer. A text's states are the means over its tokens. Safe from several threads. */
 #ifndef SK_ENGINE_FIT_READER_H
 #define SK_ENGINE_FIT_READER_H
 
@@ -8,20 +8,19 @@
 
 enum {
     SK_MAX_TAPS = 8,
-    SK_POOLS = 2,  /* the mean over the text's tokens, and the prompt's last token */
     SK_PROBES = 2, /* texts whose states tell one model from another */
 };
 
 /* A profile keeps its own, so the defaults are free to change. */
 typedef struct sk_view {
-    sk_wording wording;
+    const char *prompt; /* the user's message before the text */
     int32_t width, tap_count;
     int32_t taps[SK_MAX_TAPS]; /* the layers read, rising */
 } sk_view;
 
 sk_view sk_default_view(const saker_model_info *model);
 
-/* A text's states are [tap_count][SK_POOLS] blocks of this many floats: the width, and padding. */
+/* A text's states are [tap_count] blocks of this many floats: the width, and padding. */
 size_t sk_view_block(const sk_view *view);
 size_t sk_view_size(const sk_view *view);
 
@@ -30,7 +29,7 @@ typedef struct sk_reader {
     const sk_view *view; /* borrowed */
     size_t max_context;
     sk_frame *frame;
-    size_t closing_tokens; /* of the prompt, after the text */
+    size_t closing_tokens; /* that the template puts after the text, which are never run */
 } sk_reader;
 
 /* Runs no step. Close the reader even if this fails. */
