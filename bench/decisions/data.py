@@ -12,6 +12,8 @@ import random
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +41,10 @@ def shuffled(rows: list[Row]) -> list[Row]:
     return random.Random(SEED).sample(rows, len(rows))
 
 
-def sample_each_choice(rows: list[Row], field: str, count: int) -> list[Row]:
+def sample_each(rows: list[Row], kind: Callable[[Row], str], count: int) -> list[Row]:
     groups = defaultdict(list)
     for row in shuffled(rows):
-        groups[row[field]].append(row)
+        groups[kind(row)].append(row)
     return shuffled([row for group in groups.values() for row in group[:count]])
 
 
@@ -62,12 +64,12 @@ def banking77(data: Path) -> Task:
         "description": "What the bank's customer is asking about",
         "choices": read_json(folder / "categories.json"),
     }
-    train = sample_each_choice(rows("train.csv"), "intent", 10)
+    train = sample_each(rows("train.csv"), itemgetter("intent"), 10)
     return Task({"intent": field}, train, shuffled(rows("test.csv")))
 
 
-def clinc(data: Path) -> Task:
-    """One of ten domains, with thirty examples of each."""
+def clinc(data: Path, every_intent: bool = True) -> Task:
+    """One of ten domains, with thirty examples of each: two of each of its intents, or any."""
     folder = data / "clinc150"
     domains = read_json(folder / "domains.json")
     domain_of = {intent: domain for domain, intents in domains.items() for intent in intents}
@@ -81,7 +83,11 @@ def clinc(data: Path) -> Task:
         "description": "The domain of this request to a voice assistant",
         "choices": list(domains),
     }
-    train = sample_each_choice(rows("train"), "domain", 30)
+    if every_intent:
+        intent_of = dict(splits["train"])
+        train = sample_each(rows("train"), lambda row: intent_of[row["context"]], 2)
+    else:
+        train = sample_each(rows("train"), itemgetter("domain"), 30)
     return Task({"domain": field}, train, shuffled(rows("test")))
 
 
@@ -104,7 +110,12 @@ def nlupp(data: Path) -> Task:
     return Task(schema, shuffled(rows(range(5))), shuffled(rows(range(5, 20))))
 
 
-TASKS: dict[str, Callable[[Path], Task]] = {"clinc": clinc, "banking77": banking77, "nlupp": nlupp}
+TASKS: dict[str, Callable[[Path], Task]] = {
+    "clinc": clinc,
+    "clinc-random": partial(clinc, every_intent=False),
+    "banking77": banking77,
+    "nlupp": nlupp,
+}
 
 
 def load(name: str) -> Task:
