@@ -109,9 +109,14 @@ def test_missing_labels_and_choices_without_examples(tmp_path, model):
     assert unseen["letters"]["value"] == "wxyz_zyxw"
 
 
-def test_an_error_rate_that_the_examples_cannot_back_gives_every_choice(fitted):
-    (answer,) = fitted.decide(make_rows(1), "--error-rate", 0.001)
+def test_an_error_rate_needs_examples_to_back_it(project):
+    rows = make_rows(12) + [row | {"letters": None} for row in make_rows(28, seed=1)]
+    project.fit(rows, *QUICK)
+    (answer,) = project.decide(rows[:1], "--error-rate", 0.05)
     assert answer["letters"]["prediction_set"] == list(LETTERS)
+    assert len(answer["loud"]["prediction_set"]) < 2
+    call = project.decide_call("--context", "a", "--error-rate", 0.02)
+    assert "no error rate below 1 in 41" in saker_error(*call, status=2)
 
 
 def test_a_spreadsheet_export_and_threads_change_no_byte(project):
@@ -128,13 +133,15 @@ def test_a_spreadsheet_export_and_threads_change_no_byte(project):
 
 def test_bad_rows_are_named_and_lose_no_others(project):
     rows = make_rows(20)
-    rows[2]["letters"], rows[4]["context"] = "lowest", "a" * 600
+    rows[2]["letters"] = rows[7]["letters"] = "lowest"
+    rows[4]["context"] = "a" * 600
     result = saker(*project.fit_call(*QUICK, "--json"), stdin=as_lines(rows) + "{broken\n")
     assert 'line 3: "lowest" is not a choice of "letters"' in result.stderr
+    assert result.stderr.count("lowest") == result.stderr.count("no label in 2 rows") == 1
     assert "line 5: skipped: the text is too long" in result.stderr
     assert "line 21: skipped" in result.stderr
     report = json.loads(result.stdout)
-    assert (report["examples"], report["skipped_rows"], report["unknown_labels"]) == (19, 2, 1)
+    assert (report["examples"], report["skipped_rows"], report["unknown_labels"]) == (19, 2, 2)
 
 
 def test_the_summary_has_figures_a_plot_and_rare_choices(project):
@@ -176,9 +183,12 @@ def test_a_fit_never_replaces_its_input(project):
     [
         ({"letters": SCHEMA["letters"]}, 'it also has the field "loud"'),
         (SCHEMA | {"new": {"type": "boolean"}}, 'it lacks the field "new"'),
-        (dict(reversed(SCHEMA.items())), 'the field "letters" in place of "loud"'),
+        (dict(reversed(SCHEMA.items())), 'the field "letters" where the schema has "loud"'),
         (SCHEMA | {"letters": {"choices": ["low", "high"]}}, "has 3 choices, not 2"),
-        (SCHEMA | {"letters": {"choices": ["low", "mid", "high"]}}, '"middle" in place of "mid"'),
+        (
+            SCHEMA | {"letters": {"choices": ["low", "mid", "high"]}},
+            '"middle" where the schema has "mid"',
+        ),
     ],
 )
 def test_another_schema_is_refused(fitted, tmp_path, schema, words):

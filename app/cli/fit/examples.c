@@ -1,30 +1,72 @@
 #include "cli/fit/examples.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/table/labels.h"
 
+enum { MOST_STRAYS = 50 };
+
 void cli_skip_example(cli_examples *examples, uint64_t line, const char *reason) {
     cli_note("%s, line %" PRIu64 ": skipped: %s", examples->name, line, reason);
     examples->skipped_rows++;
 }
 
-static int32_t read_label(cli_examples *examples, const cli_row *row, const saker_field *field,
-                          cli_cell cell) {
+typedef struct reading {
+    const saker_schema *schema;
+    cli_examples *examples;
+    struct stray { /* a label that is no choice */
+        const saker_field *field;
+        char text[128];
+        uint64_t first_line;
+        size_t count;
+    } strays[MOST_STRAYS];
+    size_t stray_count;
+} reading;
+
+static void count_stray(reading *self, const saker_field *field, cli_cell cell, uint64_t line) {
+    self->examples->unknown_labels++;
+    for (struct stray *stray = self->strays; stray < self->strays + self->stray_count; stray++)
+        if (stray->field == field && strncmp(stray->text, cell.text, sizeof stray->text - 1) == 0) {
+            stray->count++;
+            return;
+        }
+    if (self->stray_count == MOST_STRAYS)
+        return;
+    struct stray *added = &self->strays[self->stray_count++];
+    *added = (struct stray){.field = field, .first_line = line, .count = 1};
+    snprintf(added->text, sizeof added->text, "%s", cell.text);
+}
+
+static void note_strays(const reading *self) {
+    size_t unlisted = self->examples->unknown_labels;
+    for (const struct stray *stray = self->strays; stray < self->strays + self->stray_count;
+         stray++) {
+        cli_note("%s, line %" PRIu64 ": \"%s\" is not a choice of \"%s\", and counts as no label "
+                 "in %zu row%s",
+                 self->examples->name, stray->first_line, stray->text, stray->field->name,
+                 stray->count, stray->count == 1 ? "" : "s");
+        unlisted -= stray->count;
+    }
+    if (unlisted)
+        cli_note("%s: other labels that are not choices: %zu", self->examples->name, unlisted);
+}
+
+static int32_t read_label(reading *self, const cli_row *row, size_t index) {
+    const saker_field *field = saker_schema_field(self->schema, index);
+    cli_cell cell = row->named[1 + index];
     size_t choice;
     bool value;
-    if (field->type == SAKER_FIELD_BOOLEAN && cli_match_boolean(cell, &value))
-        return value ? 0 : 1;
     if (cli_is_blank(cell))
         return SAKER_NO_LABEL;
+    if (field->type == SAKER_FIELD_BOOLEAN && cli_match_boolean(cell, &value))
+        return value ? 0 : 1;
     if (cli_match_choice(cell, field->choices, field->choice_count, &choice))
         return (int32_t)choice;
-    cli_note("%s, line %" PRIu64 ": \"%.100s\" is not a choice of \"%s\", so it is no label",
-             examples->name, row->line, cell.text, field->name);
-    examples->unknown_labels++;
+    count_stray(self, field, cell, row->line);
     return SAKER_NO_LABEL;
 }
 
@@ -44,15 +86,15 @@ static bool make_room(cli_examples *examples, size_t fields) {
 }
 
 /* A row without any label is passed over, so a table may be labelled only in part. */
-static saker_status add_row(cli_examples *examples, const saker_schema *schema, const cli_row *row,
-                            saker_error *error) {
-    size_t fields = saker_schema_field_count(schema);
+static saker_status add_row(reading *self, const cli_row *row, saker_error *error) {
+    cli_examples *examples = self->examples;
+    size_t fields = saker_schema_field_count(self->schema);
     if (!make_room(examples, fields))
         return cli_fail_memory(error);
     int32_t *labels = examples->labels + examples->count * fields;
     bool labelled = false;
     for (size_t f = 0; f < fields; f++) {
-        labels[f] = read_label(examples, row, saker_schema_field(schema, f), row->named[1 + f]);
+        labels[f] = read_label(self, row, f);
         labelled |= labels[f] != SAKER_NO_LABEL;
     }
     if (!labelled)
@@ -70,17 +112,16 @@ static saker_status add_row(cli_examples *examples, const saker_schema *schema, 
     return SAKER_OK;
 }
 
-static saker_status read_rows(cli_table *table, const saker_schema *schema, cli_examples *examples,
-                              saker_error *error) {
+static saker_status read_rows(reading *self, cli_table *table, saker_error *error) {
     for (cli_row row;;) {
         CLI_TRY(cli_check_interrupt(error));
         CLI_TRY(cli_table_next(table, &row, error));
         if (!row.line)
             return SAKER_OK;
         if (row.fault)
-            cli_skip_example(examples, row.line, row.fault);
+            cli_skip_example(self->examples, row.line, row.fault);
         else
-            CLI_TRY(add_row(examples, schema, &row, error));
+            CLI_TRY(add_row(self, &row, error));
     }
 }
 
@@ -117,7 +158,9 @@ saker_status cli_read_examples(const char *path, const char *column, const saker
     }
     cli_table *table;
     CLI_TRY(cli_table_open(path, names, 1 + fields, &table, error));
-    saker_status status = read_rows(table, schema, examples, error);
+    reading self = {.schema = schema, .examples = examples};
+    saker_status status = read_rows(&self, table, error);
+    note_strays(&self);
     if (status == SAKER_OK)
         status = check_labels(table, schema, examples, error);
     cli_table_close(table);

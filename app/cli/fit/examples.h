@@ -14,7 +14,8 @@ typedef struct cli_examples {
     size_t skipped_rows, unknown_labels;
 } cli_examples;
 
-/* Notes each bad row or label with its line, and goes on. Free the examples even if this fails. */
+/* Notes each bad row, and each bad label once, with its line, and goes on. Free the examples even
+ * if this fails. */
 saker_status cli_read_examples(const char *path, const char *column, const saker_schema *schema,
                                cli_examples *examples, saker_error *error);
 void cli_examples_free(cli_examples *examples);

@@ -29,6 +29,7 @@ struct sk_calibrator {
     void (*close)(sk_calibrator *self);
 
     size_t cached_tokens; /* of the prompt of `read` */
+    size_t examples;      /* behind the sets of the field that has most */
 };
 
 /* May run one short step. Fails if the profile was fitted for another model or schema. */

@@ -112,7 +112,14 @@ static saker_status read_options(const saker_decider *decider, const saker_decid
         options->temperature = 1;
     options->expand_all |= decider->calibrator || decider->model->exact;
     const char *fault = find_fault(decider, options);
-    return fault ? sk_fail(error, SAKER_ERROR_ARGUMENT, "%s", fault) : SAKER_OK;
+    if (fault)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "%s", fault);
+    size_t examples = options->error_rate > 0 ? decider->calibrator->examples : 0;
+    if (examples && options->error_rate * (double)(examples + 1) < 1)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "the profile's %zu examples support no error rate below 1 in %zu", examples,
+                       examples + 1);
+    return SAKER_OK;
 }
 
 static void charge_readings(const sk_reading *readings, size_t count, double seconds,

@@ -27,16 +27,17 @@ uint64_t sk_hash_descriptions(const saker_field *field) {
 static saker_status check_field(const sk_fitted_field *fitted, const saker_field *field,
                                 bool has_heads, saker_error *error) {
     if (strcmp(fitted->name, field->name) != 0)
-        return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "it has the field \"%s\" in place of \"%s\"",
-                       fitted->name, field->name);
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "it has the field \"%s\" where the schema has \"%s\"", fitted->name,
+                       field->name);
     if (fitted->choice_count != field->choice_count)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "its \"%s\" has %zu choices, not %zu",
                        field->name, fitted->choice_count, field->choice_count);
     for (size_t c = 0; c < field->choice_count; c++)
         if (strcmp(fitted->choices[c], field->choices[c]) != 0)
             return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
-                           "its \"%s\" has the choice \"%s\" in place of \"%s\"", field->name,
-                           fitted->choices[c], field->choices[c]);
+                           "its \"%s\" has the choice \"%s\" where the schema has \"%s\"",
+                           field->name, fitted->choices[c], field->choices[c]);
     if (!has_heads && fitted->descriptions != sk_hash_descriptions(field))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "its \"%s\" has other descriptions",
                        field->name);
@@ -184,6 +185,8 @@ static saker_status open_calibrator(const saker_profile *profile, saker_model *m
         close_calibrator(&self->base);
         return status;
     }
+    for (size_t f = 0; f < profile->field_count; f++)
+        self->base.examples = SK_MAX(self->base.examples, profile->fields[f].truth_count);
     if (profile->has_heads) {
         self->base.read = read_texts;
         self->base.cached_tokens = sk_frame_cached_tokens(self->reader.frame);
