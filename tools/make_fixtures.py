@@ -257,21 +257,25 @@ def write_fixture(name: str, folder: Path) -> None:
         write_expected(folder, tokens, transformers_logits(folder, tokens))
 
 
-def write_gguf_source(fixture: Fixture, folder: Path) -> None:
-    """The vocabulary is SentencePiece, since the converter refuses a BPE one that is new to it."""
-    write_floats(fixture, folder)
+def write_sentencepiece(folder: Path, vocabulary: int) -> None:
+    """For llama.cpp's converter, which refuses a BPE vocabulary that is new to it."""
     with (folder / "tokenizer.model").open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(REAL_TEXT.splitlines()),
             model_writer=file,
             model_type="bpe",
-            vocab_size=fixture.vocabulary,
+            vocab_size=vocabulary,
             byte_fallback=True,
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             allow_whitespace_only_pieces=True,
             minloglevel=2,
         )
+
+
+def write_gguf_source(fixture: Fixture, folder: Path) -> None:
+    write_floats(fixture, folder)
+    write_sentencepiece(folder, fixture.vocabulary)
 
 
 def write_gguf_mixed(folder: Path) -> None:

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Measures the tiny-agent architecture, and prints JSON. Needs torch; `speed` needs Linux.
+"""Measures the tiny-agent architecture, and prints JSON. Needs torch; `memory` needs Linux.
 
     tools/measure_tiny_agent.py make FOLDER           # random weights of moth-112m's shape
     tools/measure_tiny_agent.py train FOLDER TEXT     # a small model, from the text's first 90%
-    tools/measure_tiny_agent.py speed FOLDER          # decoding against bandwidth, and memory
+    tools/measure_tiny_agent.py speed FOLDER          # decoding against the measured bandwidth
+    tools/measure_tiny_agent.py memory FOLDER         # resident bytes over a whole context
     tools/measure_tiny_agent.py loss FOLDER TEXT      # what 8 bits cost, on the text's end
 
-The last two take moth-112m's own folder as well. SAKER_BUILD names the build folder.
+The last three take moth-112m's own folder as well. SAKER_BUILD names the build folder.
 """
 
 import argparse
@@ -158,6 +159,16 @@ def peak_memory(*arguments: object) -> Result:
     return peak
 
 
+def memory(folder: Path) -> Result:
+    """While a whole context is read, once the weights are in the cache."""
+    shape = run("saker", "info", folder, "--json")["shape"]
+    length = shape["trained_length"]
+    with tempfile.TemporaryDirectory() as scratch:
+        ids = Path(scratch, "ids.json")
+        ids.write_text(json.dumps(torch.randint(shape["vocabulary"], (length,)).tolist()))
+        return peak_memory("eval", "--model", folder, "--tokens", ids, "--score-from", length - 1)
+
+
 def speed(folder: Path) -> Result:
     """The machine and the model take turns, so that both see the same neighbours."""
     read, bench = bytes_a_token(folder), ["bench", "--model", folder, "--json"]
@@ -168,16 +179,14 @@ def speed(folder: Path) -> Result:
         rates["bandwidth"] = max(limits["read_small_pages"], limits["read_huge_pages"])
         rounds.append(rates | {"share": rates["decode_tps"] * read / rates["bandwidth"]})
     keys = "threads", "prefill_tps", "decode_tps", "bandwidth", "share"
-    full = ["--prompt-tokens", 0, "--depth", 8192 - DECODED_TOKENS, "--repeat", 1]
     return {key: statistics.median(rates[key] for rates in rounds) for key in keys} | {
         "bytes_a_token": read,
-        "resident_at_8192_tokens": peak_memory(*bench, *full),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("action", choices=["make", "train", "speed", "loss"])
+    parser.add_argument("action", choices=["make", "train", "speed", "memory", "loss"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("text", type=Path, nargs="?")
     given = parser.parse_args()
@@ -187,7 +196,7 @@ def main() -> None:
     if given.text:
         result = (train if given.action == "train" else loss)(given.folder, given.text)
     else:
-        result = (make if given.action == "make" else speed)(given.folder)
+        result = {"make": make, "speed": speed, "memory": memory}[given.action](given.folder)
     print(json.dumps(result, indent=1))
 
 
