@@ -4,28 +4,21 @@
 tools/make_family_fixtures.py [NAME...]
 """
 
-import argparse
-import random
-import shutil
 import tempfile
-import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tiny_agent
-import torch
 from make_fixtures import (
-    FIXTURES,
-    TOKEN_COUNT,
     VOCABULARY,
     Settings,
     convert_to_mlx,
     edit_json,
     randomize,
     shape,
-    write_expected,
+    write_chosen,
 )
 from oracles import Logits, mlx_logits, tiny_agent_logits, transformers_logits
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -132,21 +125,11 @@ ALL: dict[str, tuple[Callable[[Path], None], Callable[[Path, list[int]], Logits]
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Writes the fixtures with sliding layers.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
-    names = parser.parse_args().names or list(ALL)
-    if unknown := set(names) - set(ALL):
-        parser.error(f"no fixture is named {', '.join(sorted(unknown))}")
-    for name in names:
-        (write, oracle), folder = ALL[name], FIXTURES / name
-        seed = zlib.crc32(name.encode())
-        torch.manual_seed(seed)
-        tokens = random.Random(seed).choices(range(VOCABULARY), k=TOKEN_COUNT)
-        shutil.rmtree(folder, ignore_errors=True)
-        write(folder)
-        write_expected(folder, tokens, oracle(folder, tokens))
+def write(name: str, folder: Path, tokens: list[int]) -> Logits:
+    write_checkpoint, oracle = ALL[name]
+    write_checkpoint(folder)
+    return oracle(folder, tokens)
 
 
 if __name__ == "__main__":
-    main()
+    write_chosen({name: partial(write, name) for name in ALL})

@@ -13,7 +13,7 @@ import random
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -309,14 +309,28 @@ def write_real_sample(folder: Path) -> None:
     write_expected(folder, tokens, np.take_along_axis(logits, ids, axis=1))
 
 
-def main() -> None:
-    known = [*ALL, GGUF_MIXED, REAL_SAMPLE]
+def chosen_names(known: list[str]) -> list[str]:
     parser = argparse.ArgumentParser(description="Writes the test fixtures.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or known
     if unknown := set(names) - set(known):
         parser.error(f"no fixture is named {', '.join(sorted(unknown))}")
-    for name in names:
+    return names
+
+
+def write_chosen(writers: Mapping[str, Callable[[Path, list[int]], Logits]]) -> None:
+    """For other scripts. A writer fills a folder, and returns its oracle's logits of the tokens."""
+    for name in chosen_names(list(writers)):
+        seed = zlib.crc32(name.encode())
+        torch.manual_seed(seed)
+        tokens = random.Random(seed).choices(range(VOCABULARY), k=TOKEN_COUNT)
+        folder = FIXTURES / name
+        shutil.rmtree(folder, ignore_errors=True)
+        write_expected(folder, tokens, writers[name](folder, tokens))
+
+
+def main() -> None:
+    for name in chosen_names([*ALL, GGUF_MIXED, REAL_SAMPLE]):
         folder = FIXTURES / name
         shutil.rmtree(folder, ignore_errors=True)
         if name == REAL_SAMPLE:

@@ -4,11 +4,7 @@
 tools/make_hybrid_fixtures.py [NAME...]
 """
 
-import argparse
-import random
-import shutil
 import tempfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,14 +13,12 @@ import gguf
 import llama_cpp_tools
 import torch
 from make_fixtures import (
-    FIXTURES,
-    TOKEN_COUNT,
     VOCABULARY,
     Settings,
     convert_to_mlx,
     edit_json,
     shape,
-    write_expected,
+    write_chosen,
 )
 from oracles import Logits, mlx_logits, transformers_logits
 from safetensors.torch import load_file, save_file
@@ -180,20 +174,5 @@ WRITERS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Writes the test fixtures of qwen3_5.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(WRITERS))
-    names = parser.parse_args().names or list(WRITERS)
-    if unknown := set(names) - set(WRITERS):
-        parser.error(f"no fixture is named {', '.join(sorted(unknown))}")
-    for name in names:
-        seed = zlib.crc32(name.encode())
-        torch.manual_seed(seed)
-        tokens = random.Random(seed).choices(range(VOCABULARY), k=TOKEN_COUNT)
-        folder = FIXTURES / name
-        shutil.rmtree(folder, ignore_errors=True)
-        write_expected(folder, tokens, WRITERS[name](folder, tokens))
-
-
 if __name__ == "__main__":
-    main()
+    write_chosen(WRITERS)

@@ -78,12 +78,13 @@ def place(heads: Tensor, config: Config) -> Tensor:
     positions, size = heads.shape[-2:]
     frequencies = config["rope_base"] ** -(torch.arange(0, size, 2).double() / size)
     turns = torch.exp(1j * torch.outer(torch.arange(positions), frequencies)).cfloat()
-    turned = torch.complex(*norm(heads).chunk(2, -1)) * turns
+    first, second = norm(heads).chunk(2, -1)
+    turned = torch.complex(first, second) * turns
     return torch.cat([turned.real, turned.imag], -1)
 
 
 def split_heads(x: Tensor, config: Config) -> Tensor:
-    return x.unflatten(-1, (-1, config["head_dim"])).transpose(-2, -3)
+    return torch.unflatten(x, -1, (-1, config["head_dim"])).transpose(-2, -3)
 
 
 def attend(queries: Tensor, shared: Tensor, local: Tensor, config: Config) -> Tensor:
