@@ -15,7 +15,7 @@ struct saker_decision {
 
 /* All probabilities start as 0, but that of a field's only choice. */
 saker_status sk_decision_create(const saker_schema *schema, const saker_decide_options *options,
-                                saker_decision **decision, saker_error *error);
+                                saker_decision **created, saker_error *error);
 
 /* Chooses the answers, once the probabilities and the sets are final. */
 saker_status sk_decision_conclude(saker_decision *decision, saker_error *error);

@@ -25,7 +25,7 @@ saker_status sk_wording_render(const saker_tokenizer *tokenizer, const sk_wordin
 typedef struct sk_frame sk_frame;
 
 /* Copies the wording, and runs no step. */
-saker_status sk_frame_create(saker_model *model, const sk_wording *wording, sk_frame **frame,
+saker_status sk_frame_create(saker_model *model, const sk_wording *wording, sk_frame **created,
                              saker_error *error);
 void sk_frame_free(sk_frame *frame);
 

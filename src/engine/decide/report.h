@@ -11,8 +11,8 @@ typedef struct sk_naive_reply {
     double seconds;
 } sk_naive_reply;
 
-/* Checks a reply against the schema. `*json` and `length` are as in saker_decide_naive. */
-saker_status sk_naive_report(const saker_schema *schema, const sk_naive_reply *reply, char **json,
+/* Checks a reply against the schema. Free the JSON `*text` with free. `length` may be NULL. */
+saker_status sk_naive_report(const saker_schema *schema, const sk_naive_reply *reply, char **text,
                              size_t *length, saker_error *error);
 
 #endif
