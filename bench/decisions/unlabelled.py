@@ -35,7 +35,6 @@ def generate(
 ) -> Iterator[Row]:
     """Greedily, after the prompt of a decision. The server keeps that prompt's state."""
     form = {"name": "answer", "strict": True, "schema": prompt.json_schema(task.schema)}
-    flags = [*flags, "--state-dir", str(given.work / "state")]
     with serve(given, flags) as server, ThreadPoolExecutor(CLIENTS) as pool:
 
         def ask(row: Row) -> Row:
