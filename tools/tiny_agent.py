@@ -77,7 +77,7 @@ def place(heads: Tensor, config: Config) -> Tensor:
     """Normalizes [..., positions, head size], and turns it as complex numbers."""
     positions, size = heads.shape[-2:]
     frequencies = config["rope_base"] ** -(torch.arange(0, size, 2).double() / size)
-    turns = torch.exp(1j * torch.outer(torch.arange(positions), frequencies)).cfloat()
+    turns = torch.exp(1j * torch.outer(torch.arange(positions), frequencies)).to(torch.complex64)
     first, second = norm(heads).chunk(2, -1)
     turned = torch.complex(first, second) * turns
     return torch.cat([turned.real, turned.imag], -1)

@@ -138,7 +138,7 @@ static void read_hidden(sk_backend *backend, int32_t layer) {
         const saker_row *row = &sk_cpu_active_row(cpu, i)->request;
         if (row->hidden && row->hidden_layer == layer)
             memcpy(row->hidden, sk_cpu_row(residual, i), residual->width * sizeof(float));
-        for (size_t k = 0; k < row->earlier_layer_count; k++)
+        for (size_t k = 0; row->hidden && k < row->earlier_layer_count; k++)
             if (row->earlier_layers[k] == layer)
                 memcpy(row->hidden + (1 + k) * residual->width, sk_cpu_row(residual, i),
                        residual->width * sizeof(float));
