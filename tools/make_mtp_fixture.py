@@ -9,6 +9,7 @@ chains.f32  [len(CHAIN_STARTS), CHAIN_LENGTH, vocabulary]: greedy drafts after s
 
 import copy
 import json
+from typing import Any
 
 import torch
 from make_fixtures import FIXTURES
@@ -23,7 +24,7 @@ CHAIN_LENGTH = 3
 
 class Reference:
     def __init__(self) -> None:
-        model = load_with_transformers(SOURCE)
+        model: Any = load_with_transformers(SOURCE)
         self.text_model, self.head = model.base_model, model.get_output_embeddings()
         self.weights = {
             name.removeprefix("mtp."): tensor.float()

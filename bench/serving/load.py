@@ -41,7 +41,7 @@ class Client:
     def decision(self) -> Json:
         """Suits every decision route. Half the schemas are new, so that their cache turns over."""
         name = self.random.choice(["topic", f"topic_{self.random.getrandbits(32)}"])
-        choices = dict.fromkeys(WORDS[:-1])
+        choices = dict.fromkeys(word for word in WORDS if word.isascii() and word.strip())
         return {
             "context": self.text(30),
             "schema": {name: {"choices": choices}, "urgent": {"type": "boolean"}},

@@ -22,7 +22,8 @@ def keep_asking(server: Server, seed: int, end: float) -> Counter[str]:
     while time.monotonic() < end and server.process.poll() is None:
         try:
             outcomes[client.random.choice(client.kinds())()] += 1
-        except (OSError, http.client.HTTPException):
+        except (OSError, http.client.HTTPException) as error:
+            say(f"no answer: {error!r}")
             outcomes[NO_ANSWER] += 1
     return outcomes
 

@@ -5,15 +5,15 @@ import subprocess
 import sys
 
 import pytest
-from completions import make_model
 from support import ROOT, SAKER
+from tiny import make_tiny_model
 
 
 @pytest.fixture
 def measure(tmp_path):
     def run(script, *flags):
         command = [sys.executable, "-m", f"bench.serving.{script}", "--saker", SAKER, *flags]
-        command += ["--log", tmp_path / "log", "--model", make_model(tmp_path / "tiny")]
+        command += ["--log", tmp_path / "log", "--model", make_tiny_model(tmp_path / "tiny")]
         command += ["--threads", 1, "--max-context", 4096]
         done = subprocess.run(list(map(str, command)), cwd=ROOT, capture_output=True, check=False)
         assert done.returncode == 0, done.stderr.decode()

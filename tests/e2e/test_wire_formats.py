@@ -95,8 +95,9 @@ def test_an_input_that_is_held_back_has_heartbeats(scripted_model):
         "stream": True,
     }
     with Server(scripted_model, *NARROW, "--timeout", 0.9) as server:
-        [letter] = server.post("/tokenize", {"content": "z"}).json["tokens"]
-        body |= {"logit_bias": {letter: 100}, "reasoning": {"effort": "none"}}
+        # The input's string opens, and never closes.
+        quote, letter = server.post("/tokenize", {"content": '"z'}).json["tokens"]
+        body |= {"logit_bias": {quote: 50, letter: 100}, "reasoning": {"effort": "none"}}
         with server.begin("POST", RESPONSES, body) as response:
             event = next(event for event in events_of(response) if "delta" in event)
     validate("ResponseCustomToolCallInputDeltaEvent", event)
