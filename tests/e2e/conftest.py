@@ -1,5 +1,6 @@
 """Fixtures that all end-to-end tests share."""
 
+import fcntl
 import os
 import signal
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 from serving import Server
-from support import SMALL_MODEL
+from support import SMALL_MODEL, saker
 from wire_support import CONTEXT, KEY, make_scripted_model
 
 
@@ -19,7 +20,10 @@ def _ctrl_c_works():
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    os.environ["SAKER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """One for a run's parallel workers, so that they quantize the real model once."""
+    folder = tmp_path_factory.getbasetemp()
+    is_worker = "PYTEST_XDIST_WORKER" in os.environ
+    os.environ["SAKER_CACHE"] = str((folder.parent if is_worker else folder) / "packed-models")
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +39,15 @@ def small_model():
     """The folder of a real model."""
     patterns = ["*config.json", "tokenizer.json", "special_tokens_map.json", "model.safetensors"]
     return Path(snapshot_download(SMALL_MODEL, allow_patterns=patterns))
+
+
+@pytest.fixture(scope="session")
+def small_model_at_4_bits(_private_cache, small_model):
+    """The same folder, once the cache has its weights at 4 bits."""
+    with open(os.environ["SAKER_CACHE"] + ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        saker("info", "--model", SMALL_MODEL, "--bits", 4)
+    return small_model
 
 
 @pytest.fixture(scope="session")

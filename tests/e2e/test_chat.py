@@ -43,7 +43,7 @@ def test_a_turn_computes_only_its_new_tokens_and_answers_as_a_fresh_run_does(tin
     assert second["cached_tokens"] >= len(encode(tiny, opening))
 
 
-def test_a_real_model_remembers_and_keeps_its_whole_state(small_model):
+def test_a_real_model_remembers_and_keeps_its_whole_state(small_model_at_4_bits):
     lines = "My name is Zanzibar. Say hello.\nWhat is my name?\n"
     first, second = chat(SMALL_MODEL, lines, "--bits", 4, "--max-tokens", 16)
     assert "Zanzibar" in second["text"]

@@ -124,7 +124,7 @@ def test_run_streams_the_text_that_json_reports(tiny):
     assert min(result["prefill_seconds"], result["decode_seconds"]) > 0
 
 
-def test_a_real_model_answers_the_same_on_any_threads(small_model):
+def test_a_real_model_answers_the_same_on_any_threads(small_model_at_4_bits):
     question = ("--prompt", "What is the capital of France?", "--max-tokens", 40)
     one, three = (
         saker_json("run", "--model", SMALL_MODEL, "--quantize", *question, "--threads", threads)

@@ -184,7 +184,7 @@ def test_a_bad_schema_is_named(tiny, tmp_path, schema, cause):
     assert cause in line.split(f"{path}: ")[1]
 
 
-def test_a_real_model_finds_other_words(small_model):
+def test_a_real_model_finds_other_words(small_model_at_4_bits):
     question = "What is the capital of France?"
     assert "Paris" in run_real(question, "--max-tokens", 12)["text"]
     text = run_real(question, "--max-tokens", 24, "--ban", "PARIS")["text"]
@@ -192,7 +192,7 @@ def test_a_real_model_finds_other_words(small_model):
     assert "paris" not in text.lower()
 
 
-def test_a_real_model_keeps_to_a_schema_and_a_ban(small_model, person):
+def test_a_real_model_keeps_to_a_schema_and_a_ban(small_model_at_4_bits, person):
     prompt = "Ann, 31, loves the peregrine falcon. Describe her in JSON."
     text = run_real(prompt, "--json-schema", person, "--ban", "Falcon")["text"]
     jsonschema.validate(json.loads(text), PERSON)

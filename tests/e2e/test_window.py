@@ -31,8 +31,8 @@ def long_text():
     return " ".join(topics["specialnames"].split())
 
 
-def test_perplexity_ten_windows_in_is_that_of_a_fresh_window(small_model):
-    tokens = encode(small_model, long_text()[:20000])[: START + BLOCK * BLOCKS]
+def test_perplexity_ten_windows_in_is_that_of_a_fresh_window(small_model_at_4_bits):
+    tokens = encode(small_model_at_4_bits, long_text()[:20000])[: START + BLOCK * BLOCKS]
     assert len(tokens) == START + BLOCK * BLOCKS
 
     rotating = math.exp(mean_loss(tokens, START, WINDOW))

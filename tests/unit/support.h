@@ -22,4 +22,11 @@ extern saker_error test_error;
 void check_status(saker_status actual, saker_status expected, const char *words, const char *file,
                   int line);
 
+/* For a program in which only the tests with "thread" in their names start one. */
+static inline void spare_thread_sanitizer_the_rest(void) {
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_test_filter("*thread*");
+#endif
+}
+
 #endif

@@ -331,6 +331,7 @@ static int unload(void **state) {
 }
 
 int main(void) {
+    spare_thread_sanitizer_the_rest();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(best_first_finds_the_best_five_and_owns_up_to_the_rest),
         cmocka_unit_test(rows_and_the_schema_are_computed_once),

@@ -297,6 +297,7 @@ static void threads_may_race_for_the_first_grammar(void **state) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
+    spare_thread_sanitizer_the_rest();
     const struct CMUnitTest tests[] = {
         TEST(end_tokens_come_only_where_the_grammar_may_end),
         TEST(a_marker_is_its_control_token_or_else_plain_ones),

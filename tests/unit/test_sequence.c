@@ -357,6 +357,7 @@ static void several_threads_share_a_model(void **state) {
 }
 
 int main(void) {
+    spare_thread_sanitizer_the_rest();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_chunk_size),
         cmocka_unit_test(any_threads_and_instruction_set),

@@ -424,7 +424,7 @@ static void compare_together(saker_scheduler *scheduler, saker_generation *total
     }
 }
 
-static void requests_draft_together_within_the_memory_budget(void **state) {
+static void a_scheduler_thread_drafts_within_the_memory_budget(void **state) {
     (void)state;
     for (size_t i = 0; i < SK_COUNT(pairings); i++) {
         open_pairing(pairings[i]);
@@ -484,6 +484,7 @@ static void threads_share_a_model_and_its_drafter(void **state) {
 }
 
 int main(void) {
+    spare_thread_sanitizer_the_rest();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_drafter_leaves_any_reply_as_it_is),
         cmocka_unit_test(every_limit_is_kept_and_every_guess_counted),
@@ -491,7 +492,7 @@ int main(void) {
         cmocka_unit_test(a_drafter_that_is_always_wrong_is_soon_left_out),
         cmocka_unit_test(a_draft_model_follows_turns_forks_and_the_window),
         cmocka_unit_test(wrong_options_and_drafts_are_named),
-        cmocka_unit_test(requests_draft_together_within_the_memory_budget),
+        cmocka_unit_test(a_scheduler_thread_drafts_within_the_memory_budget),
         cmocka_unit_test(threads_share_a_model_and_its_drafter),
     };
     return cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);

@@ -77,9 +77,9 @@ saker_status sk_tools_read(sk_bytes list, sk_tools *tools, saker_error *error) {
     while (tools->count < count) {
         sk_tool *tool = &tools->items[tools->count];
         json_object *entry = json_object_array_get_idx(entries, tools->count);
-        saker_status status = read_definition(tools, tool, entry, error);
-        if (status != SAKER_OK)
-            return sk_error_context(status, error, "tools[%zu]", tools->count);
+        tool->name = ""; /* the analyzer cannot see that a failure is never SAKER_OK */
+        SK_TRY(sk_error_context(read_definition(tools, tool, entry, error), error, "tools[%zu]",
+                                tools->count));
         tools->count++;
         if (tool->schema)
             SK_TRY(sk_error_context(sk_parameters_read(tool->schema, &tool->parameters, error),
