@@ -29,6 +29,20 @@ saker_status cli_offer_profiles(const cli_list *given, server_profiles *offered,
     return SAKER_OK;
 }
 
+saker_status cli_check_profiles(server_profiles offered, saker_model *model, saker_error *error) {
+    for (size_t i = 0; i < offered.count; i++) {
+        saker_decider_options options = {.size = sizeof options, .profile = offered.items[i]};
+        saker_decider *decider;
+        saker_error fault;
+        if (saker_decider_create(model, saker_profile_schema(options.profile), &options, &decider,
+                                 &fault) != SAKER_OK)
+            return cli_fail(error, fault.status, "--profile %s: %s", offered.names[i],
+                            fault.message);
+        saker_decider_free(decider);
+    }
+    return SAKER_OK;
+}
+
 void cli_free_profiles(server_profiles *offered) {
     for (size_t i = 0; i < offered->count; i++) {
         free((char *)offered->names[i]);

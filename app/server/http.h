@@ -19,6 +19,7 @@ typedef struct http_route {
     void (*handle)(http_exchange *exchange);
     http_fault_writer *write_fault; /* NULL: in OpenAI's shape */
     bool needs_no_key;
+    bool refuses_repeats; /* of a key in one object; otherwise the last counts */
 } http_route;
 
 server_service *http_service(const http_exchange *exchange);

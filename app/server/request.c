@@ -79,12 +79,23 @@ static void answer_preflight(http_exchange *exchange) {
     http_respond(exchange, NULL, "", 0);
 }
 
+static void parse_body(http_exchange *exchange) {
+    server_text copy = {0}; /* parsing overwrites the body */
+    if (exchange->route->refuses_repeats && exchange->body.length)
+        text_append(&copy, exchange->body.data, exchange->body.length);
+    exchange->body.failed |= copy.failed;
+    exchange->json = http_parse(exchange, &exchange->body);
+    saker_error error;
+    if (field_object(http_body(exchange)) && copy.length)
+        fault_check(&exchange->fault, saker_schema_check_keys(copy.data, copy.length, &error),
+                    &error, NULL);
+    text_free(&copy);
+}
+
 void request_handle(http_exchange *exchange) {
     connection_stop_clock(exchange->connection);
-    if (!exchange->fault.status && has_method(exchange, "POST")) {
-        exchange->json = http_parse(exchange, &exchange->body);
-        field_object(http_body(exchange));
-    }
+    if (!exchange->fault.status && has_method(exchange, "POST"))
+        parse_body(exchange);
     if (exchange->fault.status)
         return;
     if (has_method(exchange, "OPTIONS"))

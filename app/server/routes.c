@@ -25,14 +25,15 @@ static const http_route routes[] = {
     {"POST", "/v1/messages/count_tokens", anthropic_count_tokens,
      .write_fault = anthropic_write_fault},
     {"POST", "/tokenize", .handle = tokenize_handle},
-    {"POST", "/v1/decisions", .handle = decide_in_parallel},
-    {"POST", "/v1/systemone", .handle = systemone_answer},
-    {"POST", "/api/run-parallel", .handle = decide_in_parallel},
-    {"POST", "/api/run-rlcd", .handle = decide_in_parallel},
-    {"POST", "/api/run-naive", .handle = decide_naively},
-    {"POST", "/api/stream-naive", .handle = decide_naively_in_a_stream},
-    {"POST", "/api/compare", .handle = decide_both_ways},
+    {"POST", "/v1/decisions", .handle = decide_in_parallel, .refuses_repeats = true},
+    {"POST", "/v1/systemone", .handle = systemone_answer, .refuses_repeats = true},
+    {"POST", "/api/run-parallel", .handle = decide_in_parallel, .refuses_repeats = true},
+    {"POST", "/api/run-rlcd", .handle = decide_in_parallel, .refuses_repeats = true},
+    {"POST", "/api/run-naive", .handle = decide_naively, .refuses_repeats = true},
+    {"POST", "/api/stream-naive", .handle = decide_naively_in_a_stream, .refuses_repeats = true},
+    {"POST", "/api/compare", .handle = decide_both_ways, .refuses_repeats = true},
     {"GET", "/api/presets", .handle = decide_list_presets},
+    {"GET", "/api/profiles", .handle = decide_list_profiles},
 };
 
 const http_route *routes_find(const char *path) {

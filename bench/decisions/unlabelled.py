@@ -4,6 +4,8 @@ Answers are kept in the work folder, so a run goes on where the last one stopped
 """
 
 import argparse
+import csv
+import io
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -25,9 +27,14 @@ def decide(task: Task, rows: list[Row], given: argparse.Namespace, flags: list[s
     schema, texts = given.work / "schema.json", given.work / "texts.jsonl"
     schema.write_text(json.dumps(task.schema))
     data.write_rows(texts, [{"context": row["context"]} for row in rows])
-    command = [given.saker, "decide", "--schema", schema, "--input", texts, "--json", *flags]
-    results = [json.loads(line)["parsed_json"] for line in run(command).stdout.splitlines()]
-    return [{name: answer["value"] for name, answer in result.items()} for result in results]
+    command = [given.saker, "decide", "--schema", schema, "--input", texts, "--format", "csv"]
+    return [
+        {
+            name: result[name] == "true" if prompt.is_boolean(field) else result[name]
+            for name, field in task.schema.items()
+        }
+        for result in csv.DictReader(io.StringIO(run([*command, *flags]).stdout))
+    ]
 
 
 def generate(

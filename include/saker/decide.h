@@ -18,6 +18,10 @@ SAKER_API saker_status saker_schema_parse(const char *json, size_t length, saker
                                           saker_error *error);
 SAKER_API void saker_schema_free(saker_schema *schema);
 
+/* Fails, with its path, on a key that one object of valid JSON has twice. saker_schema_parse does
+ * this too; call it on JSON that another parser reads first, which would drop one of the two. */
+SAKER_API saker_status saker_schema_check_keys(const char *text, size_t length, saker_error *error);
+
 typedef enum saker_field_type {
     SAKER_FIELD_BOOLEAN = 1, /* its choices are "true" and "false", in that order */
     SAKER_FIELD_ENUM = 2,
@@ -40,6 +44,9 @@ SAKER_API const saker_field *saker_schema_field(const saker_schema *schema, size
 
 /* The sample text of a preset, or NULL. */
 SAKER_API const char *saker_schema_context(const saker_schema *schema);
+
+/* The schema as JSON on one line, without a preset's other members. */
+SAKER_API const char *saker_schema_json(const saker_schema *schema);
 
 /* A schema compiled for one model. Its first use runs the schema's part of the prompt, whose state
  * it keeps from then on. Any number of threads may use one, also beside a scheduler. */
@@ -86,6 +93,9 @@ typedef struct saker_decide_options {
     double error_rate;
     saker_cancel_fn *cancel; /* polled between layers */
     void *user;
+    /* Search a large field only until its best choice is certain, which takes fewer rows. That
+     * choice and its probability stay the same, and the JSON shows no other. */
+    bool best_only;
 } saker_decide_options;
 
 /* The answers for one text. It borrows the schema, but not the decider. */

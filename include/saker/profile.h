@@ -49,6 +49,9 @@ SAKER_API saker_status saker_profile_save(const saker_profile *profile, const ch
                                           saker_error *error);
 SAKER_API void saker_profile_free(saker_profile *profile);
 
+/* The schema that it was fitted for. Lent for the profile's lifetime. */
+SAKER_API const saker_schema *saker_profile_schema(const saker_profile *profile);
+
 /* What the fit chose and measured, as a JSON object on one line; docs/profiles.md lists its
  * members. Lent for the profile's lifetime. */
 SAKER_API const char *saker_profile_report(const saker_profile *profile);

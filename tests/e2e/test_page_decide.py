@@ -83,6 +83,31 @@ def test_a_bad_schema_is_explained(race_page):
     expect(page.parallel.locator(".time")).to_be_empty()
 
 
+def test_a_repeated_name_reaches_the_server(race_page):
+    race_page.schema.fill('{"a": {"type": "boolean"}, "a": {"type": "boolean"}}')
+    race_page.button("Race").click()
+    expect(race_page.alert).to_contain_text("given twice")
+    expect(race_page.tab.get_by_label("Profile")).to_be_hidden()
+
+
+def test_a_profile_brings_its_schema_and_the_race_stays_fair(race_page):
+    page, offered = race_page, [{"name": MARKUP, "schema": SCHEMA}]
+    page.tab.route("**/api/profiles", lambda route: route.fulfill(json=offered), times=1)
+    page.tab.reload()
+    page.tab.get_by_label("Profile").select_option(MARKUP)
+    assert json.loads(page.schema.input_value()) == SCHEMA
+    page.script_replies()
+    page.button("Race").click()
+    page.answer(decision(400) | {"has_calibrated_probabilities": True})
+    page.answer(decision(9000, cached_tokens=0))
+    page.feed_events(done(), close=True)
+    expect(page.verdict).to_contain_text(re.compile(r"7\.5. faster"))
+    expect(page.tab.get_by_text("has calibrated")).to_be_visible()
+    assert [body.get("profile") for body in page.requests()] == [MARKUP, None, None]
+    page.button("Fraud review").click()
+    expect(page.tab.get_by_label("Profile")).to_have_value("")
+
+
 def test_the_run_that_reads_a_schema_does_not_count(scripted_race):
     page = scripted_race
     page.answer(decision(9000, cached_tokens=0))

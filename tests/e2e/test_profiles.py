@@ -204,6 +204,12 @@ def test_a_profile_follows_its_model_to_another_precision(fitted, flags):
     assert result["has_calibrated_probabilities"]
 
 
+def test_a_profile_brings_its_schema(fitted):
+    call = "decide", *fitted.flags[:4], "--profile", fitted.profile, "--context", "abc"
+    given = saker_json(*call, "--schema", fitted.schema)
+    assert saker_json(*call)["field_telemetry"] == given["field_telemetry"]
+
+
 def test_another_model_is_refused(fitted, tmp_path):
     def refusal(model):
         return saker_error(*fitted.decide_call("--context", "a", "--model", model))

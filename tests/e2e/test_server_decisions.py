@@ -19,6 +19,7 @@ from decision_requests import (
 )
 from serving import Server, wait_until
 from support import ROOT, saker, saker_error, saker_json
+from tiny import TEMPLATE, make_tiny_model
 
 CONTEXT = 8192
 PARALLEL = [DECISIONS, "/api/run-parallel", "/api/run-rlcd"]
@@ -258,3 +259,25 @@ def test_a_bad_profile_keeps_the_server_from_starting(model, profile, schema_fil
     assert "NAME=FILE" in failure(profile, status=2)
     assert "'a' twice" in failure(f"a={profile}", f"a={profile}", status=2)
     assert schema_file.name in failure(f"a={schema_file}", status=1)
+    other = make_tiny_model(model.with_name("other"), template="Let me see. " * 9 + TEMPLATE)
+    message = saker_error("serve", "--model", other, "--port", 0, f"--profile=late={profile}")
+    assert "--profile late: the profile was fitted for another model" in message
+
+
+def test_a_profile_brings_its_schema(server, fitted):
+    listed = fitted.get("/api/profiles").json
+    assert [(each["name"], each["schema"]) for each in listed] == [
+        ("tickets", SCHEMA),
+        ("b", SCHEMA),
+    ]
+    assert listed[0]["report"]["examples"] == 24
+    assert answers(fitted, profile="b", schema=None) == answers(fitted, profile="b")
+    assert server.get("/api/profiles").json == []
+
+
+def test_a_name_that_is_given_twice_is_refused(server):
+    field, question = '{"type": "boolean"}', '{"type": "noul", "instructions": "Is it?"}'
+    bodies = dict.fromkeys(ROUTES, f'{{"context": "", "schema": {{"a": {field}, "a": {field}}}}}')
+    bodies[SYSTEM_ONE] = f'{{"state": "", "questions": {{"a": {question}, "a": {question}}}}}'
+    for path, body in bodies.items():
+        assert '": "a" is given twice' in refusal(server.post(path, body.encode()))["message"]

@@ -247,6 +247,22 @@ def test_twelve_decisions_beside_a_stream_get_what_each_gets_alone(server, model
     assert server.metric("saker_schemas_cached") == 3
 
 
+def test_short_decisions_share_steps_and_outlive_a_leader_that_leaves(server):
+    """The first reads a long schema, which gives the others time to gather."""
+    schema = {"late": {"type": "boolean", "description": "falcon " * 1000}}
+    bodies = [
+        {"schema": schema, "context": f"Client {client}.", "temperature": 1 + client % 2}
+        for client in range(6)
+    ]
+    with ThreadPoolExecutor(len(bodies)) as pool:
+        with pending(server, bodies[0], DECISIONS):
+            wait_for(server, running=1, kind="decisions")
+            together = pool.map(lambda body: answers(server, **body), bodies)
+            wait_for(server, running=1 + len(bodies), kind="decisions")
+        assert list(together) == [answers(server, **body) for body in bodies]
+    wait_until(lambda: server.log.count(" batch=3 ") >= len(bodies))
+
+
 def test_a_long_decision_stalls_nobody_and_ends_when_its_client_leaves(server):
     with pending(server, LONG_DECISION, DECISIONS):
         wait_for(server, running=1, kind="decisions")

@@ -94,6 +94,27 @@ static void best_first_finds_the_best_five_and_owns_up_to_the_rest(void **state)
     assert_true(unexpanded > 0.1);
 }
 
+static void the_best_choice_alone_takes_fewer_rows(void **state) {
+    (void)state;
+    open_decider(WORDS);
+    size_t rows_for_five = 0, rows_for_one = 0;
+    for (size_t i = 0; i < SK_COUNT(texts); i++) {
+        saker_decision *five = decide(texts[i], OPTIONS(.temperature = 0.2));
+        saker_decision *one = decide(texts[i], OPTIONS(.temperature = 0.2, .best_only = true));
+        for (size_t field = 0; field < schema->field_count; field++) {
+            size_t best = five->answers[field].choice;
+            assert_int_equal(one->answers[field].choice, best);
+            assert_true(one->answers[field].probabilities[best] ==
+                        five->answers[field].probabilities[best]);
+        }
+        rows_for_five += five->info.suffix_tokens;
+        rows_for_one += one->info.suffix_tokens;
+        saker_decision_free(five);
+        saker_decision_free(one);
+    }
+    assert_true(rows_for_one < rows_for_five);
+}
+
 static void rows_and_the_schema_are_computed_once(void **state) {
     (void)state;
     assert_ok(
@@ -334,6 +355,7 @@ int main(void) {
     spare_thread_sanitizer_the_rest();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(best_first_finds_the_best_five_and_owns_up_to_the_rest),
+        cmocka_unit_test(the_best_choice_alone_takes_fewer_rows),
         cmocka_unit_test(rows_and_the_schema_are_computed_once),
         cmocka_unit_test(a_batch_changes_nothing_and_a_bad_text_fails_alone),
         cmocka_unit_test(where_steps_are_cut_does_not_matter),

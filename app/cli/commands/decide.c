@@ -5,12 +5,12 @@
 #include "cli/decide/single.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "cli/schema.h"
 
 #define FIELD(member) CLI_FIELD(cli_decide_settings, member)
 
 static const cli_flag flags[] = {
-    {"--schema", "FILE", "the fields to answer, as JSON; or a preset", FIELD(schema)},
+    {"--schema", "FILE", "the fields to answer, as JSON; or a preset (the profile's)",
+     FIELD(schema)},
     {"--context", "TEXT", "the text (standard input, else the preset's sample)", FIELD(context)},
     {"--profile", "FILE", "what 'saker fit decisions' learned for this schema and model",
      FIELD(profile)},
@@ -60,7 +60,7 @@ static saker_status check_mode(const cli_call *call, saker_error *error) {
 
 static saker_status check(const cli_call *call, saker_error *error) {
     const cli_decide_settings *settings = call->settings;
-    if (!settings->schema)
+    if (!settings->schema && !settings->profile)
         return cli_wrong_call(error, "--schema is needed; see 'saker decide --help'");
     if (settings->context && settings->input)
         return cli_wrong_call(error, "give either --context or --input");
@@ -100,11 +100,12 @@ static saker_status run(const cli_call *call, saker_error *error) {
     const cli_decide_settings *settings = call->settings;
     CLI_TRY(check(call, error));
     cli_judge judge = {.call = call, .settings = settings};
-    CLI_TRY(cli_read_schema(settings->schema, &judge.schema, error));
     cli_text piped = {0};
-    saker_status status = settings->input     ? cli_decide_table(&judge, error)
-                          : settings->context ? cli_decide_text(&judge, settings->context, error)
-                                              : decide_piped_text(&judge, &piped, error);
+    saker_status status = cli_judge_open(&judge, error);
+    if (status == SAKER_OK)
+        status = settings->input     ? cli_decide_table(&judge, error)
+                 : settings->context ? cli_decide_text(&judge, settings->context, error)
+                                     : decide_piped_text(&judge, &piped, error);
     free(piped.data);
     cli_judge_free(&judge);
     return status;
@@ -121,11 +122,10 @@ const cli_command cli_decide_command = {
         "\"tech\"]}}\n\n"
         "A small model is weak at this until 'saker fit decisions' has shown it a few\n"
         "hundred labelled rows. With --input, --json prints one object a line.\n",
-    .examples =
-        "  saker decide --schema triage.json --context 'I was charged twice.'\n"
-        "  saker decide --schema triage.json --input mail.csv --column body --out out.csv\n"
-        "  saker decide --schema triage.json --profile triage.profile --error-rate 0.05 \\\n"
-        "      --input mail.jsonl --out out.jsonl --resume\n",
+    .examples = "  saker decide --schema triage.json --context 'I was charged twice.'\n"
+                "  saker decide --schema triage.json --input mail.csv --column body --out out.csv\n"
+                "  saker decide --profile triage.profile --error-rate 0.05 \\\n"
+                "      --input mail.jsonl --out out.jsonl --resume\n",
     .uses = CLI_USES_ALL,
     .tables = {flags},
     .settings_size = sizeof(cli_decide_settings),

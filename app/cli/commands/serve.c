@@ -188,6 +188,8 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles, s
     shorten_name(cli_model_name(call), name);
     cli_model model;
     saker_status status = cli_load_speculating_model(call, &settings->speculation, &model, error);
+    if (status == SAKER_OK)
+        status = cli_check_profiles(profiles, model.handle, error);
     if (status == SAKER_OK) {
         cli_note_if_untrained(&model, (size_t)settings->max_context);
         status = run_until_signal(call, listening, &model, settings->alias ? settings->alias : name,

@@ -221,6 +221,7 @@ static saker_status run(bulk *b, saker_error *error) {
     CLI_TRY(cli_table_open(settings->input, &settings->column, 1, &b->table, error));
     CLI_TRY(cli_results_plan(&b->results, b->judge, b->table, choose_format(b), error));
     CLI_TRY(cli_judge_load(b->judge, error));
+    b->judge->options.best_only = b->results.format != CLI_JSONL && b->results.format != CLI_TEXT;
     CLI_TRY(start(b, error));
     while (!b->ended) {
         CLI_TRY(cli_check_interrupt(error));

@@ -4,8 +4,19 @@
 
 #include "cli/hash.h"
 #include "cli/interrupt.h"
+#include "cli/schema.h"
 
 #define PROBE "Hello?"
+
+saker_status cli_judge_open(cli_judge *judge, saker_error *error) {
+    const cli_decide_settings *settings = judge->settings;
+    if (settings->schema)
+        CLI_TRY(cli_read_schema(settings->schema, &judge->given_schema, error));
+    if (settings->profile)
+        CLI_TRY(saker_profile_load(settings->profile, &judge->profile, error));
+    judge->schema = settings->schema ? judge->given_schema : saker_profile_schema(judge->profile);
+    return SAKER_OK;
+}
 
 saker_status cli_judge_load(cli_judge *judge, saker_error *error) {
     const cli_decide_settings *settings = judge->settings;
@@ -15,8 +26,6 @@ saker_status cli_judge_load(cli_judge *judge, saker_error *error) {
                                             .remove_bias = settings->remove_bias,
                                             .error_rate = settings->error_rate,
                                             .cancel = cli_interrupted};
-    if (settings->profile)
-        CLI_TRY(saker_profile_load(settings->profile, &judge->profile, error));
     CLI_TRY(cli_load_model(judge->call, &judge->model, error));
     saker_decider_options options = {.size = sizeof options, .profile = judge->profile};
     return saker_decider_create(judge->model.handle, judge->schema, &options, &judge->decider,
@@ -27,7 +36,7 @@ void cli_judge_free(cli_judge *judge) {
     saker_decider_free(judge->decider);
     saker_model_free(judge->model.handle);
     saker_profile_free(judge->profile);
-    saker_schema_free(judge->schema);
+    saker_schema_free(judge->given_schema);
 }
 
 static uint64_t hash_schema(const saker_schema *schema) {

@@ -11,18 +11,22 @@ typedef struct cli_decide_settings {
     bool naive, remove_bias, valid_mass, resume;
 } cli_decide_settings;
 
-/* Starts with the call, its settings and the schema, which it takes over. */
+/* Starts with the call and its settings. Free it also after a failure. */
 typedef struct cli_judge {
     const cli_call *call;
     const cli_decide_settings *settings;
-    saker_schema *schema;
+    const saker_schema *schema; /* the given one, else the profile's */
+    saker_schema *given_schema;
     saker_profile *profile;
     cli_model model;
     saker_decider *decider;
     saker_decide_options options;
 } cli_judge;
 
-/* The slow part. Free the judge also after a failure. */
+/* Reads the schema and the profile. */
+saker_status cli_judge_open(cli_judge *judge, saker_error *error);
+
+/* The slow part. */
 saker_status cli_judge_load(cli_judge *judge, saker_error *error);
 void cli_judge_free(cli_judge *judge);
 

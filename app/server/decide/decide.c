@@ -1,6 +1,7 @@
 #include "server/decide/decide.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "server/assets.h"
 #include "server/decide/task.h"
@@ -25,8 +26,8 @@ static task_request read_request(http_exchange *exchange) {
     server_field body = http_body(exchange), error_rate = field_get(body, "error_rate");
     task_request request = {.text_field = "context", .schema_field = "schema"};
     request.text = field_text(field_required(body, "context"), &request.length);
-    request.schema = field_object(field_required(body, "schema"));
     request.profile = read_profile(exchange, field_get(body, "profile"));
+    request.schema = field_object((request.profile ? field_get : field_required)(body, "schema"));
     request.options.temperature =
         field_number(field_get(body, "temperature"), LEAST_TEMPERATURE, MOST_TEMPERATURE, 0);
     request.options.valid_mass = field_bool(field_get(body, "valid_mass"), false);
@@ -123,5 +124,22 @@ void decide_list_presets(http_exchange *exchange) {
     for (const server_preset *preset = server_presets; preset->name; preset++)
         text_printf(&out, "%s%s", preset == server_presets ? "" : ",", preset->data);
     text_printf(&out, "]");
+    http_respond_json(exchange, &out);
+}
+
+void decide_list_profiles(http_exchange *exchange) {
+    server_profiles offered = http_service(exchange)->profiles;
+    server_text out = {0};
+    text_json(&out, "[");
+    for (size_t i = 0; i < offered.count; i++) {
+        const char *schema = saker_schema_json(saker_profile_schema(offered.items[i]));
+        const char *report = saker_profile_report(offered.items[i]);
+        text_json(&out, "{'name':%s,'schema':", offered.names[i]);
+        text_append_json(&out, schema, strlen(schema));
+        text_json(&out, "'report':");
+        text_append_json(&out, report, strlen(report));
+        text_json(&out, "}");
+    }
+    text_json(&out, "]");
     http_respond_json(exchange, &out);
 }

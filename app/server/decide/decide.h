@@ -9,6 +9,7 @@ void decide_naively(http_exchange *exchange);
 void decide_naively_in_a_stream(http_exchange *exchange);
 void decide_both_ways(http_exchange *exchange);
 void decide_list_presets(http_exchange *exchange);
+void decide_list_profiles(http_exchange *exchange);
 
 void systemone_answer(http_exchange *exchange);
 

@@ -15,6 +15,7 @@ void deciders_open(decider_cache *cache, saker_model *model, int32_t max_context
 static void free_entry(cached_decider *entry) {
     if (!entry)
         return;
+    batch_close(&entry->batches);
     saker_decider_free(entry->decider);
     saker_schema_free(entry->schema);
     free(entry);
@@ -37,6 +38,7 @@ static saker_status compile(const decider_cache *cache, const char *json,
         return (*error = (saker_error){SAKER_ERROR_MEMORY, "out of memory"}).status;
     memcpy(entry->json, json, length + 1);
     entry->profile = profile;
+    batch_open(&entry->batches);
 
     saker_decider_options options = {
         .size = sizeof options, .profile = profile, .max_context = cache->max_context};

@@ -6,12 +6,13 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "saker/saker.h"
+#include "server/decide/batch.h"
 
 enum { DECIDERS_MAX_COUNT = 64 };
 
 typedef struct cached_decider {
     saker_decider *decider;
+    batch_line batches;
     atomic_bool is_warm; /* set by the first user whose call succeeds */
 
     /* The cache's own. */

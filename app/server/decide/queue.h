@@ -1,5 +1,6 @@
-/* The decisions that wait and run. Running several is no faster, but spares a short one the wait
- * for a long one; so a few may, in order of arrival, if their texts together fit one context. */
+/* The decisions that wait and run. Running several lets short ones share steps, and spares them
+ * the wait for a long one; so some may, in order of arrival, if their texts together fit one
+ * context. */
 #ifndef SERVER_DECIDE_QUEUE_H
 #define SERVER_DECIDE_QUEUE_H
 
@@ -9,7 +10,7 @@
 
 #include "saker/saker.h"
 
-enum { QUEUE_MAX_RUNNING = 4 };
+enum { QUEUE_MAX_RUNNING = 16 };
 
 /* Starts with its tokens set, and must not move until it has left. */
 typedef struct queue_place {

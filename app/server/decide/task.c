@@ -28,8 +28,10 @@ struct decide_task {
     server_watch watch;
     server_fault fault;
     cached_decider *parallel, *naive;
+    bool is_compared; /* with the naive mode, so its time must be its own */
     saker_decision *decision;
     saker_decision_info figures;
+    size_t batch_size;
     double waited_seconds, naive_started;
     server_text naive_text;
     size_t naive_tokens;
@@ -81,8 +83,12 @@ static bool decide_with(decide_task *self, cached_decider *entry, saker_decide_o
     saker_decision_free(self->decision);
     self->decision = NULL;
     saker_error error;
-    saker_status status = saker_decide(entry->decider, self->asked.text, self->asked.length,
-                                       &options, &self->decision, &error);
+    saker_text text = {self->asked.text, self->asked.length};
+    saker_status status = !self->is_compared && self->place.tokens <= BATCH_MAX_TOKENS
+                              ? batch_decide(&entry->batches, entry->decider, text, &options,
+                                             &self->decision, &self->batch_size, &error)
+                              : saker_decide(entry->decider, text.data, text.length, &options,
+                                             &self->decision, &error);
     if (status == SAKER_OK)
         entry->is_warm = true;
     return check(self, status, &error, self->asked.text_field, NULL);
@@ -97,6 +103,7 @@ const saker_decision *task_decide(decide_task *task) {
 }
 
 void task_warm_up(decide_task *task) {
+    task->is_compared = true;
     if (borrow(task, task->asked.profile, &task->parallel) &&
         (!task->parallel->is_warm || task->asked.options.remove_bias))
         decide_with(task, task->parallel, task->asked.options);
@@ -215,6 +222,8 @@ static void release_task(void *user) {
     if (self->figures.prompt_tokens)
         http_log(self->exchange, "prompt=%zu cached=%zu suffix=%zu", self->figures.prompt_tokens,
                  self->figures.reused_tokens, self->figures.suffix_tokens);
+    if (self->batch_size > 1)
+        http_log(self->exchange, "batch=%zu", self->batch_size);
     if (self->naive_tokens)
         http_log(self->exchange, "generated=%zu", self->naive_tokens);
     http_log(self->exchange, "waited=%.3fs", self->waited_seconds);
@@ -228,17 +237,17 @@ static void check_request(decide_task *self) {
     const task_request *asked = &self->asked;
     server_fault *fault = http_fault(self->exchange);
     saker_prompt *text = tokens_new_prompt(self->exchange);
-    size_t length;
-    self->schema =
-        json_object_to_json_string_length(asked->schema, JSON_C_TO_STRING_PLAIN, &length);
+    self->schema = asked->schema
+                       ? json_object_to_json_string_ext(asked->schema, JSON_C_TO_STRING_PLAIN)
+                       : saker_schema_json(saker_profile_schema(asked->profile));
     if (!text || !self->schema) {
         fault_set_memory(fault);
         return;
     }
     saker_schema *schema = NULL;
     saker_error error;
-    if (fault_check(fault, saker_schema_parse(self->schema, length, &schema, &error), &error,
-                    asked->schema_field)) {
+    if (fault_check(fault, saker_schema_parse(self->schema, strlen(self->schema), &schema, &error),
+                    &error, asked->schema_field)) {
         self->fields = saker_schema_field_count(schema);
         fault_check(fault,
                     saker_encode(self->service->tokenizer, asked->text, asked->length,

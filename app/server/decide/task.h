@@ -16,7 +16,7 @@ typedef void task_work(decide_task *task, const task_request *request, server_te
 struct task_request {
     const char *text; /* [length] */
     size_t length;
-    json_object *schema;
+    json_object *schema;                   /* NULL: the profile's */
     const char *text_field, *schema_field; /* what a fault in each is said to be in */
     const saker_profile *profile;          /* or NULL */
     saker_decide_options options;          /* but for `cancel` and `user` */

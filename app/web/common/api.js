@@ -24,9 +24,11 @@ export async function getJson(path) {
   return (await call(path)).json();
 }
 
+/* A body that is a string is JSON already. */
 function post(path, body, signal) {
+  const json = typeof body === "string" ? body : JSON.stringify(body);
   const headers = { "Content-Type": "application/json" };
-  return call(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+  return call(path, { method: "POST", headers, body: json, signal });
 }
 
 function reportLoss(cause) {

@@ -47,6 +47,8 @@ export function clearAnswers() {
 export function showDecision(result) {
   decided = result;
   byId("fields").replaceChildren(...Object.entries(result.field_telemetry).map(fieldView));
+  byId("raw").hidden = result.has_calibrated_probabilities;
+  byId("calibrated").hidden = !result.has_calibrated_probabilities;
   byId("answers").hidden = false;
 }
 

@@ -1,4 +1,5 @@
-/* The text and the schema, and the presets that fill them. The server alone judges a schema. */
+/* The text and the schema, and the presets and profiles that fill them. The server alone judges a
+ * schema. */
 
 import { byId, element } from "../common/dom.js";
 import { counted } from "../common/format.js";
@@ -6,7 +7,7 @@ import { clearNotice, showOffer } from "../common/notices.js";
 import { Stored } from "../common/storage.js";
 
 const stored = new Stored("localStorage", "decision.1");
-const [text, schema] = [byId("text"), byId("schema")];
+const [text, schema, profile] = ["text", "schema", "profile"].map(byId);
 let presets = []; /* each has its `button` and its `draft` */
 
 const readDraft = () => ({ text: text.value, schema: schema.value });
@@ -15,11 +16,12 @@ const isObject = (value) => value?.constructor === Object;
 
 /* A line for each member of each field. */
 function layOut(fields) {
+  if (!Object.values(fields).every(isObject)) return JSON.stringify(fields, null, 2);
   const oneLine = (value) =>
     JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma) => comma && ", ");
-  const member = ([key, value]) => `"${key}": ${oneLine(value)}`;
+  const member = ([key, value]) => `${oneLine(key)}: ${oneLine(value)}`;
   const lines = Object.entries(fields).map(
-    ([name, field]) => `  "${name}": {${Object.entries(field).map(member).join(",\n    ")}}`,
+    ([name, field]) => `  ${oneLine(name)}: {${Object.entries(field).map(member).join(",\n    ")}}`,
   );
   return `{\n${lines.join(",\n")}\n}`;
 }
@@ -57,11 +59,21 @@ function show(draft) {
   save();
 }
 
-function choose(preset) {
+function replace(draft, notice) {
   const own = presets.some(isShown) ? null : readDraft();
-  show(preset.draft);
-  if (own) showOffer("Your text and schema were replaced.", "Undo", () => show(own));
+  show(draft);
+  if (own) showOffer(notice, "Undo", () => showWithoutProfile(own));
   else clearNotice();
+}
+
+function showWithoutProfile(draft) {
+  profile.value = "";
+  show(draft);
+}
+
+function choose(preset) {
+  profile.value = "";
+  replace(preset.draft, "Your text and schema were replaced.");
 }
 
 export function offerPresets(all) {
@@ -75,7 +87,24 @@ export function offerPresets(all) {
   else show(presets[0].draft);
 }
 
-export const requestBody = () => ({ context: text.value, schema: JSON.parse(schema.value) });
+/* Choosing a profile brings the schema that it was fitted for. */
+export function offerProfiles(all) {
+  profile.append(...all.map(({ name }) => element("option", { value: name }, name)));
+  byId("profiles").hidden = all.length === 0;
+  profile.addEventListener("change", () => {
+    const fitted = all[profile.selectedIndex - 1];
+    const draft = fitted && { text: text.value, schema: layOut(fitted.schema) };
+    if (draft && draft.schema !== schema.value) replace(draft, "Your schema was replaced.");
+  });
+}
+
+/* The body without a profile, and with the chosen one. The schema goes as it was typed, since
+ * parsing would reorder some names, and hide a repeated one. */
+export function requestBodies() {
+  const start = `{"context":${JSON.stringify(text.value)},"schema":${schema.value}`;
+  const named = profile.value && `,"profile":${JSON.stringify(profile.value)}`;
+  return { plain: `${start}}`, chosen: `${start}${named}}` };
+}
 
 byId("editor").addEventListener("input", save);
 show({ text: "", schema: "", ...stored.read() });

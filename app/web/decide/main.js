@@ -4,7 +4,7 @@ import { getJson } from "../common/api.js";
 import { byId, drawIcons } from "../common/dom.js";
 import { modelId } from "../common/model.js";
 import { announce, clearNotice, showError } from "../common/notices.js";
-import { offerPresets, requestBody } from "./editor.js";
+import { offerPresets, offerProfiles, requestBodies } from "./editor.js";
 import { race } from "./race.js";
 import { naive, parallel } from "./track.js";
 
@@ -37,7 +37,7 @@ async function start() {
   announce("Racing.");
   byId("parallel").parentElement.scrollIntoView({ block: "nearest" });
   try {
-    const outcome = await race(requestBody(), controller.signal);
+    const outcome = await race(requestBodies(), controller.signal);
     showOutcome(outcome);
     announce(`${outcome.verdict}. ${outcome.remark}`);
   } catch (error) {
@@ -71,4 +71,6 @@ naive.reset();
 modelId()
   .then(() => getJson("api/presets"))
   .then(offerPresets)
+  .then(() => getJson("api/profiles"))
+  .then(offerProfiles)
   .catch((error) => showError(error.message));

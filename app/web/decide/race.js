@@ -21,6 +21,12 @@ async function runParallel(body, signal) {
   return result;
 }
 
+/* A profile has a prompt of its own, so its run has not cached that of the naive mode. */
+async function cacheSchema(body, signal) {
+  naive.start("Reading the schema…");
+  await postJson("api/run-parallel", body, signal);
+}
+
 async function runNaive(body, signal) {
   naive.start("Reading the text…");
   for await (const event of postForEvents("api/stream-naive", body, signal)) {
@@ -55,14 +61,15 @@ function judge(decision, report) {
 }
 
 /* Resolves to a verdict and a remark. A lane that does not finish shows no time. */
-export async function race(body, signal) {
+export async function race({ plain, chosen }, signal) {
   let running = parallel;
   answers.clearAnswers();
   naive.reset();
   try {
-    const decision = await runParallel(body, signal);
+    const decision = await runParallel(chosen, signal);
     running = naive;
-    return judge(decision, await runNaive(body, signal));
+    if (chosen !== plain) await cacheSchema(plain, signal);
+    return judge(decision, await runNaive(plain, signal));
   } catch (error) {
     running.reset();
     running.describe(signal.aborted ? "Stopped" : "Broken off");

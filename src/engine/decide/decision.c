@@ -17,7 +17,8 @@ saker_status sk_decision_create(const saker_schema *schema, const saker_decide_o
         .answers = calloc(schema->field_count, sizeof *decision->answers),
         .probabilities = calloc(schema->choice_count, sizeof *decision->probabilities),
         .in_set = has_sets ? calloc(schema->choice_count, sizeof *decision->in_set) : NULL,
-        .has_valid_mass = options->valid_mass};
+        .has_valid_mass = options->valid_mass,
+        .shown_choices = options->best_only ? 1 : SK_TOP_CHOICES};
     if (!decision->answers || !decision->probabilities || (has_sets && !decision->in_set)) {
         saker_decision_free(decision);
         return sk_fail_memory(error);
@@ -48,11 +49,11 @@ size_t sk_decision_best(const saker_decision *decision, size_t field, size_t bes
     for (size_t choice = 0; choice < decision->schema->fields[field].shown.choice_count; choice++) {
         size_t place = count;
         for (; place && probabilities[best[place - 1]] < probabilities[choice]; place--)
-            if (place < SK_TOP_CHOICES)
+            if (place < decision->shown_choices)
                 best[place] = best[place - 1];
-        if (place < SK_TOP_CHOICES)
+        if (place < decision->shown_choices)
             best[place] = choice;
-        count += count < SK_TOP_CHOICES;
+        count += count < decision->shown_choices;
     }
     return count;
 }

@@ -10,6 +10,7 @@ struct saker_decision {
     double *probabilities; /* [choice_count] */
     bool *in_set;          /* [choice_count], or NULL */
     bool has_valid_mass;
+    size_t shown_choices; /* of each field; at most SK_TOP_CHOICES */
     saker_decision_info info;
 };
 

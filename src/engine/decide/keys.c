@@ -1,8 +1,10 @@
-#include "engine/decide/keys.h"
+/* What json-c would lose of a schema without a word. */
+#include "saker/decide.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/json.h"
 #include "text/tokenizer/text_span.h"
 
@@ -94,7 +96,8 @@ static saker_status check(const key_list *keys, saker_error *error) {
     return status;
 }
 
-saker_status sk_check_keys(sk_bytes json, saker_error *error) {
+saker_status saker_schema_check_keys(const char *text, size_t length, saker_error *error) {
+    sk_bytes json = {text, length};
     key_list keys = {0};
     saker_status status = list_keys(json, &keys) ? check(&keys, error) : sk_fail_memory(error);
     free(keys.items);

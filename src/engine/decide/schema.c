@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "engine/decide/field.h"
-#include "engine/decide/keys.h"
 #include "text/chat/conversation.h"
 
 static bool looks_like_field(json_object *object) {
@@ -56,15 +55,28 @@ static saker_status read_schema(saker_schema *schema, json_object *root, saker_e
     return read_fields(schema, root, properties, error);
 }
 
+/* A field named "schema" may pass for a preset's member, so that case keeps a wrapper. */
+static saker_status keep_json(saker_schema *schema, json_object *fields, saker_error *error) {
+    const char *json = json_object_to_json_string_ext(fields, JSON_C_TO_STRING_PLAIN |
+                                                                  JSON_C_TO_STRING_NOSLASHESCAPE);
+    sk_buffer text = {0};
+    if (json)
+        sk_buffer_printf(&text, unwrap(fields, "schema") ? "{\"id\":\"\",\"schema\":%s}" : "%s",
+                         json);
+    if (json && !text.failed)
+        schema->json = sk_arena_copy(&schema->arena, text.data, text.size);
+    sk_buffer_free(&text);
+    return schema->json ? SAKER_OK : sk_fail_memory(error);
+}
+
 static saker_status read_any_form(saker_schema *schema, json_object *root, saker_error *error) {
     json_object *inner = unwrap(root, "schema");
-    if (!inner)
-        return read_schema(schema, root, error);
-    json_object *context = sk_json_get(root, "context");
+    json_object *context = inner ? sk_json_get(root, "context") : NULL;
     if (context)
         SK_TRY(sk_keep_string(&schema->arena, context, "a preset's \"context\"", &schema->context,
                               error));
-    return read_schema(schema, inner, error);
+    SK_TRY(read_schema(schema, inner ? inner : root, error));
+    return keep_json(schema, inner ? inner : root, error);
 }
 
 saker_status saker_schema_parse(const char *json, size_t length, saker_schema **parsed,
@@ -74,7 +86,8 @@ saker_status saker_schema_parse(const char *json, size_t length, saker_schema **
     json_object *root;
     SK_TRY(sk_json_parse(text, "the schema", &root, error));
     saker_schema *schema = calloc(1, sizeof *schema);
-    saker_status status = schema ? sk_check_keys(text, error) : sk_fail_memory(error);
+    saker_status status =
+        schema ? saker_schema_check_keys(json, length, error) : sk_fail_memory(error);
     if (status == SAKER_OK)
         status = read_any_form(schema, root, error);
     json_object_put(root);
@@ -101,4 +114,8 @@ const saker_field *saker_schema_field(const saker_schema *schema, size_t index) 
 
 const char *saker_schema_context(const saker_schema *schema) {
     return schema->context;
+}
+
+const char *saker_schema_json(const saker_schema *schema) {
+    return schema->json;
 }

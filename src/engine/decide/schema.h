@@ -18,6 +18,7 @@ struct saker_schema {
     size_t field_count;
     size_t choice_count; /* of all fields */
     const char *context;
+    const char *json; /* without the preset round it */
     sk_arena arena;
 };
 

@@ -15,7 +15,7 @@ saker_status sk_search_start(sk_search *search, bool expand_all, saker_error *er
     search->leads = calloc(count + 1, sizeof *search->leads);
     if (!search->wanted || !search->masses || !search->leads)
         return sk_fail_memory(error);
-    search->breadth = FIRST_BREADTH;
+    search->breadth = SK_MIN(2 * search->decision->shown_choices, (size_t)FIRST_BREADTH);
     for (size_t i = 0; i < count; i++) {
         search->wanted[i] = expand_all || search->tree->branches[i]->is_eager;
         search->masses[i] = search->tree->branches[i]->is_first;

@@ -98,20 +98,19 @@ static void walk_view(walk *self, sk_view *view, size_t layers) {
     }
 }
 
-static void walk_field(walk *self, const saker_profile *profile, sk_fitted_field *field) {
-    field->name = walk_text(self, field->name);
-    field->choice_count = walk_count(self, field->choice_count, 1, SAKER_MAX_CHOICES);
-    field->choices = provide(self, field->choices, field->choice_count, sizeof *field->choices);
-    for (size_t c = 0; c < field->choice_count && self->status == SAKER_OK; c++) {
-        const char *choice = walk_text(self, field->choices[c]);
-        if (!self->out)
-            field->choices[c] = choice;
-    }
-    walk_bytes(self, &field->descriptions, sizeof field->descriptions);
+static void walk_schema(walk *self, saker_schema **schema) {
+    const char *json = walk_text(self, *schema ? (*schema)->json : NULL);
+    if (self->out || self->status != SAKER_OK)
+        return;
+    self->status = saker_schema_parse(json, strlen(json), schema, &(saker_error){0});
+}
+
+static void walk_field(walk *self, const saker_profile *profile, size_t choices,
+                       sk_fitted_field *field) {
     if (profile->has_heads)
-        field->weights = walk_floats(self, field->weights,
-                                     (field->choice_count - 1) * sk_view_size(&profile->view));
-    field->scaling = walk_doubles(self, field->scaling, field->choice_count + 1);
+        field->weights =
+            walk_floats(self, field->weights, (choices - 1) * sk_view_size(&profile->view));
+    field->scaling = walk_doubles(self, field->scaling, choices + 1);
     field->truth_count = walk_count(self, field->truth_count, 1, UINT32_MAX);
     field->truths = walk_doubles(self, field->truths, field->truth_count);
 }
@@ -129,11 +128,12 @@ static void walk_profile(walk *self, saker_profile *profile) {
         profile->means = walk_floats(self, profile->means, size);
         profile->gains = walk_floats(self, profile->gains, size);
     }
-    profile->field_count = walk_count(self, profile->field_count, 1, SAKER_MAX_FIELDS);
-    profile->fields = provide(self, profile->fields, profile->field_count, sizeof *profile->fields);
-    for (size_t i = 0; i < profile->field_count && self->status == SAKER_OK; i++) {
+    walk_schema(self, &profile->schema);
+    size_t count = self->status == SAKER_OK ? profile->schema->field_count : 0;
+    profile->fields = provide(self, profile->fields, count, sizeof *profile->fields);
+    for (size_t i = 0; i < count && self->status == SAKER_OK; i++) {
         sk_fitted_field field = profile->fields[i];
-        walk_field(self, profile, &field);
+        walk_field(self, profile, profile->schema->fields[i].shown.choice_count, &field);
         if (!self->out)
             profile->fields[i] = field;
     }

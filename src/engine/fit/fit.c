@@ -19,38 +19,21 @@ static saker_status read_options(sk_fit *fit, const saker_fit_options *given) {
     return SAKER_OK;
 }
 
-static const char *keep_text(saker_profile *profile, const char *text) {
-    return sk_arena_copy(&profile->arena, text, strlen(text));
-}
-
-static bool keep_field(saker_profile *profile, const saker_field *field, sk_fitted_field *kept) {
-    *kept = (sk_fitted_field){
-        .name = keep_text(profile, field->name),
-        .choices = sk_arena_alloc(&profile->arena, field->choice_count, sizeof *kept->choices),
-        .choice_count = field->choice_count,
-        .descriptions = sk_hash_descriptions(field)};
-    bool whole = kept->name && kept->choices;
-    for (size_t c = 0; c < field->choice_count && whole; c++)
-        whole = (kept->choices[c] = keep_text(profile, field->choices[c])) != NULL;
-    return whole;
-}
-
 /* Records what the profile is for. */
 static saker_status start_profile(sk_fit *fit, const saker_model_info *info) {
     SK_TRY(sk_profile_create(&fit->profile, fit->error));
     saker_profile *profile = fit->profile;
-    profile->family = keep_text(profile, info->family);
+    profile->family = sk_arena_copy(&profile->arena, info->family, strlen(info->family));
     profile->layers = info->layers;
     profile->view = sk_default_view(info);
     profile->probes =
         sk_arena_alloc(&profile->arena, SK_PROBES * sk_view_size(&profile->view), sizeof(float));
-    profile->field_count = fit->schema->field_count;
     profile->fields =
-        sk_arena_alloc(&profile->arena, profile->field_count, sizeof *profile->fields);
-    bool whole = profile->family && profile->probes && profile->fields;
-    for (size_t f = 0; f < profile->field_count && whole; f++)
-        whole = keep_field(profile, &fit->schema->fields[f].shown, &profile->fields[f]);
-    return whole ? SAKER_OK : sk_fail_memory(fit->error);
+        sk_arena_alloc(&profile->arena, fit->schema->field_count, sizeof *profile->fields);
+    if (!profile->family || !profile->probes || !profile->fields)
+        return sk_fail_memory(fit->error);
+    const char *json = fit->schema->json;
+    return saker_schema_parse(json, strlen(json), &profile->schema, fit->error);
 }
 
 static saker_status read_states(sk_fit *fit, const saker_model_info *info) {

@@ -2,8 +2,8 @@
 #include "engine/fit/profile.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/hash.h"
 #include "base/number.h"
 #include "engine/fit/measures.h"
 #include "engine/fit/scaling.h"
@@ -17,15 +17,15 @@ typedef struct calibrator {
     sk_reader reader;
 } calibrator;
 
-uint64_t sk_hash_descriptions(const saker_field *field) {
-    uint64_t hash = sk_hash(field->type, field->description, strlen(field->description));
-    for (size_t c = 0; c < field->choice_count; c++)
-        hash = sk_hash(hash, field->choice_descriptions[c], strlen(field->choice_descriptions[c]));
-    return hash;
+static bool have_same_descriptions(const saker_field *a, const saker_field *b) {
+    bool same = a->type == b->type && strcmp(a->description, b->description) == 0;
+    for (size_t c = 0; c < a->choice_count && same; c++)
+        same = strcmp(a->choice_descriptions[c], b->choice_descriptions[c]) == 0;
+    return same;
 }
 
-static saker_status check_field(const sk_fitted_field *fitted, const saker_field *field,
-                                bool has_heads, saker_error *error) {
+static saker_status check_field(const saker_field *fitted, const saker_field *field, bool has_heads,
+                                saker_error *error) {
     if (strcmp(fitted->name, field->name) != 0)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "it has the field \"%s\" where the schema has \"%s\"", fitted->name,
@@ -38,7 +38,7 @@ static saker_status check_field(const sk_fitted_field *fitted, const saker_field
             return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                            "its \"%s\" has the choice \"%s\" where the schema has \"%s\"",
                            field->name, fitted->choices[c], field->choices[c]);
-    if (!has_heads && fitted->descriptions != sk_hash_descriptions(field))
+    if (!has_heads && !have_same_descriptions(fitted, field))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "its \"%s\" has other descriptions",
                        field->name);
     return SAKER_OK;
@@ -47,15 +47,15 @@ static saker_status check_field(const sk_fitted_field *fitted, const saker_field
 static saker_status check_schema(const saker_profile *profile, const saker_schema *schema,
                                  saker_error *error) {
     size_t count = saker_schema_field_count(schema);
-    for (size_t i = 0; i < SK_MIN(count, profile->field_count); i++)
-        SK_TRY(check_field(&profile->fields[i], saker_schema_field(schema, i), profile->has_heads,
-                           error));
-    if (count > profile->field_count)
+    for (size_t i = 0; i < SK_MIN(count, profile->schema->field_count); i++)
+        SK_TRY(check_field(&profile->schema->fields[i].shown, saker_schema_field(schema, i),
+                           profile->has_heads, error));
+    if (count > profile->schema->field_count)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "it lacks the field \"%s\"",
-                       saker_schema_field(schema, profile->field_count)->name);
-    if (count < profile->field_count)
+                       saker_schema_field(schema, profile->schema->field_count)->name);
+    if (count < profile->schema->field_count)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "it also has the field \"%s\"",
-                       profile->fields[count].name);
+                       profile->schema->fields[count].shown.name);
     return SAKER_OK;
 }
 
@@ -106,14 +106,15 @@ void sk_profile_normalize(const saker_profile *profile, float *states) {
 static void apply_heads(const saker_profile *profile, const float *features,
                         double *probabilities) {
     size_t size = sk_view_size(&profile->view);
-    for (size_t f = 0; f < profile->field_count; f++) {
+    for (size_t f = 0; f < profile->schema->field_count; f++) {
         const sk_fitted_field *field = &profile->fields[f];
-        memset(probabilities, 0, field->choice_count * sizeof *probabilities);
-        for (size_t c = 0; c + 1 < field->choice_count; c++)
+        size_t choices = profile->schema->fields[f].shown.choice_count;
+        memset(probabilities, 0, choices * sizeof *probabilities);
+        for (size_t c = 0; c + 1 < choices; c++)
             for (size_t i = 0; i < size; i++)
                 probabilities[c] += (double)field->weights[c * size + i] * features[i];
-        sk_scaling_apply(field->scaling, probabilities, field->choice_count, probabilities);
-        probabilities += field->choice_count;
+        sk_scaling_apply(field->scaling, probabilities, choices, probabilities);
+        probabilities += choices;
     }
 }
 
@@ -140,12 +141,13 @@ static saker_status read_texts(sk_calibrator *base, sk_reading *readings, size_t
 
 static void rescale(const sk_calibrator *base, double *probabilities) {
     const saker_profile *profile = ((const calibrator *)base)->profile;
-    for (size_t f = 0; f < profile->field_count; f++) {
+    for (size_t f = 0; f < profile->schema->field_count; f++) {
         const sk_fitted_field *field = &profile->fields[f];
-        for (size_t c = 0; c < field->choice_count; c++)
+        size_t choices = profile->schema->fields[f].shown.choice_count;
+        for (size_t c = 0; c < choices; c++)
             probabilities[c] = sk_log_probability(probabilities[c]);
-        sk_scaling_apply(field->scaling, probabilities, field->choice_count, probabilities);
-        probabilities += field->choice_count;
+        sk_scaling_apply(field->scaling, probabilities, choices, probabilities);
+        probabilities += choices;
     }
 }
 
@@ -154,11 +156,12 @@ static void rescale(const sk_calibrator *base, double *probabilities) {
 static void mark_sets(const sk_calibrator *base, const double *probabilities, double error_rate,
                       bool *in_set) {
     const saker_profile *profile = ((const calibrator *)base)->profile;
-    for (size_t f = 0; f < profile->field_count; f++) {
+    for (size_t f = 0; f < profile->schema->field_count; f++) {
         const sk_fitted_field *field = &profile->fields[f];
+        size_t choices = profile->schema->fields[f].shown.choice_count;
         size_t gaps = (size_t)(error_rate * (double)(field->truth_count + 1));
         double least = gaps ? field->truths[SK_MIN(gaps, field->truth_count) - 1] : 0;
-        for (size_t c = 0; c < field->choice_count; c++)
+        for (size_t c = 0; c < choices; c++)
             *in_set++ = *probabilities++ >= least;
     }
 }
@@ -185,7 +188,7 @@ static saker_status open_calibrator(const saker_profile *profile, saker_model *m
         close_calibrator(&self->base);
         return status;
     }
-    for (size_t f = 0; f < profile->field_count; f++)
+    for (size_t f = 0; f < profile->schema->field_count; f++)
         self->base.examples = SK_MAX(self->base.examples, profile->fields[f].truth_count);
     if (profile->has_heads) {
         self->base.read = read_texts;
@@ -207,9 +210,15 @@ saker_status sk_profile_create(saker_profile **profile, saker_error *error) {
 }
 
 void saker_profile_free(saker_profile *profile) {
-    if (profile)
-        sk_arena_free(&profile->arena);
+    if (!profile)
+        return;
+    saker_schema_free(profile->schema);
+    sk_arena_free(&profile->arena);
     free(profile);
+}
+
+const saker_schema *saker_profile_schema(const saker_profile *profile) {
+    return profile->schema;
 }
 
 const char *saker_profile_report(const saker_profile *profile) {

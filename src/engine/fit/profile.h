@@ -5,15 +5,11 @@
 #include "saker/profile.h"
 
 #include "base/arena.h"
+#include "engine/decide/schema.h"
 #include "engine/fit/reader.h"
 
 typedef struct sk_fitted_field {
-    const char *name;
-    const char **choices; /* [choice_count] */
-    size_t choice_count;
-    uint64_t descriptions; /* a hash of the field's and its choices' */
-
-    /* With heads: [choice_count - 1][size]. The last choice's score is 0. */
+    /* With heads: [choices - 1][size]. The last choice's score is 0. */
     float *weights;
     double *scaling; /* see scaling.h */
 
@@ -33,15 +29,13 @@ struct saker_profile {
     float *probes; /* [SK_PROBES][size] */
 
     float *means, *gains; /* [size], with heads: they standardize a text's states */
-    sk_fitted_field *fields;
-    size_t field_count;
+    saker_schema *schema;
+    sk_fitted_field *fields; /* one for each of the schema's */
     sk_arena arena;
 };
 
 /* An empty profile. */
 saker_status sk_profile_create(saker_profile **profile, saker_error *error);
-
-uint64_t sk_hash_descriptions(const saker_field *field);
 
 /* Standardizes a text's states, and gives each block the same length, which makes the whole 1. */
 void sk_profile_normalize(const saker_profile *profile, float *states);
