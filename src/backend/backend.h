@@ -22,6 +22,10 @@ typedef enum sk_register {
     SK_GATES,
     SK_STRENGTHS,
     SK_DECAYS,
+    /* The inputs of a mixture: see mixture.h. */
+    SK_AFFINITIES,
+    SK_COMMON,
+    SK_COMMON_GATE,
     SK_REGISTER_COUNT
 } sk_register;
 
@@ -154,6 +158,7 @@ typedef struct sk_backend_ops {
     saker_status (*read_logits)(sk_backend *backend, const sk_projection *head, saker_error *error);
 
     const struct sk_recurrence_ops *recurrence;
+    const struct sk_mixture_ops *mixture;
 } sk_backend_ops;
 
 struct sk_backend {

@@ -63,9 +63,14 @@ static saker_status blame(saker_status status, const sk_weight *weight, saker_er
     return status;
 }
 
+static int bits_for(const converter *self, const sk_weight *weight) {
+    int asked = self->task->bits;
+    return asked ? sk_recipe_bits(asked, weight, &self->model->network.shape) : 0;
+}
+
 static saker_status quantize_weight(converter *self, sk_weight *weight, sk_packed *packed,
                                     saker_error *error) {
-    int bits = sk_recipe_bits(self->task->bits, weight, &self->model->network.shape);
+    int bits = bits_for(self, weight);
     SK_TRY(blame(
         sk_quantize(&self->task->compute, &weight->matrix, bits, &self->statistics, packed, error),
         weight, error));
@@ -76,6 +81,8 @@ static saker_status observe(void *context, const sk_projection *projection, cons
                             size_t rows, size_t stride, saker_error *error) {
     converter *self = context;
     const sk_weight *first = (const sk_weight *)projection->parts[0].matrix;
+    if (!bits_for(self, first))
+        return SAKER_OK;
     sk_samples samples = {input, rows, stride, first->matrix.columns, 0};
     for (size_t part = 0; part < projection->part_count; part++)
         if (((const sk_weight *)projection->parts[part].matrix)->role == SK_ROLE_VALUE)
@@ -111,7 +118,7 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
             blame(sk_repack(compute->pool, &weight->foreign, self->packed, error), weight, error));
         return write_weight(self, weight, self->packed, error);
     }
-    if (weight->role == SK_ROLE_VECTOR || !self->task->bits)
+    if (!bits_for(self, weight))
         return write_weight(self, weight, NULL, error);
     SK_TRY(sk_statistics_measure(&self->statistics, compute,
                                  &(sk_samples){.columns = weight->matrix.columns}, error));

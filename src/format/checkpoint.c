@@ -87,6 +87,7 @@ static saker_status read_path(sk_checkpoint *checkpoint, const char *path,
         SK_TRY(sk_read_folder(checkpoint, parts, error));
     else
         SK_TRY(read_single_file(checkpoint, path, parts, error));
+    SK_TRY(sk_reader_split_experts(checkpoint, error));
     return sk_reader_sort_tensors(checkpoint, error);
 }
 

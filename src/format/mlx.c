@@ -1,5 +1,6 @@
 #include "format/mlx.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/half.h"
@@ -105,6 +106,17 @@ static saker_status describe(const sk_tensor *weight, const sk_tensor *scales,
     return SAKER_OK;
 }
 
+/* An expert's is under the name of the stack that it came in. */
+static json_object *find_override(const json_object *settings, const char *module) {
+    const char *expert = strstr(module, ".experts.");
+    if (!expert)
+        return sk_json_get(settings, module);
+    char stack[512];
+    snprintf(stack, sizeof stack, "%.*s.switch_mlp%s", (int)(expert - module), module,
+             strrchr(module, '.'));
+    return sk_json_get(settings, stack);
+}
+
 saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
                          sk_foreign_matrix *matrix, saker_error *error) {
     const sk_tensor *weight = sk_checkpoint_part(checkpoint, module, "weight");
@@ -112,7 +124,7 @@ saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
     if (!scales && !(weight && weight->type == SK_TYPE_U32))
         return SAKER_OK;
     json_object *settings = settings_of(sk_checkpoint_config(checkpoint));
-    json_object *override = sk_json_get(settings, module);
+    json_object *override = find_override(settings, module);
     if (json_object_is_type(override, json_type_object))
         settings = override;
     saker_status status = read_settings(settings, matrix, error);

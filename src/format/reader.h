@@ -38,6 +38,10 @@ saker_status sk_reader_add_tensor(sk_checkpoint *checkpoint, const sk_tensor *te
 saker_status sk_reader_add_attachment(sk_checkpoint *checkpoint, const sk_attachment *attachment,
                                       saker_error *error);
 
+/* Replaces each tensor that holds all of a layer's experts by one for each, named as checkpoints
+ * that keep them apart do: "<layer>.mlp.experts.<number>.gate_proj.weight". */
+saker_status sk_reader_split_experts(sk_checkpoint *checkpoint, saker_error *error);
+
 /* Makes look-ups by name work, and refuses a name that is there twice. */
 saker_status sk_reader_sort_tensors(sk_checkpoint *checkpoint, saker_error *error);
 

@@ -2,6 +2,7 @@
 #ifndef SK_MODEL_NETWORK_H
 #define SK_MODEL_NETWORK_H
 
+#include "backend/mixture.h"
 #include "base/arena.h"
 #include "format/foreign.h"
 #include "state/store.h"
@@ -20,6 +21,8 @@ typedef enum sk_role {
     SK_ROLE_GATE,
     SK_ROLE_UP,
     SK_ROLE_DOWN,
+    SK_ROLE_ROUTER, /* chooses experts, or weighs a shared one */
+    SK_ROLE_EXPERT, /* any matrix of a routed expert */
     SK_ROLE_TABLE,  /* see sk_tensor_is_table */
     SK_ROLE_VECTOR, /* no matrix: gains, a bias or a list */
 } sk_role;
@@ -62,7 +65,8 @@ typedef struct sk_network {
     float embedding_scale;
     sk_block *blocks; /* in the order that they run */
     sk_projection head;
-    sk_weight *weights; /* in the order that they were bound */
+    sk_weight *weights;   /* in the order that they were bound */
+    sk_mixture *mixtures; /* the last layer's first */
     sk_store *stores[SK_MAX_STATES];
     size_t store_count;
     struct sk_network *mtp; /* the head for multi-token prediction, in the arena; or NULL */

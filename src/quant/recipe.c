@@ -14,6 +14,8 @@ static bool is_sensitive(sk_role role, double depth) {
 }
 
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape) {
+    if (weight->role == SK_ROLE_VECTOR || weight->role == SK_ROLE_ROUTER)
+        return 0; /* a router is small, and its least error can change a choice */
     if (weight->layer == shape->layers) /* an MTP head, which is small and is not calibrated */
         return 8;
     if (weight->role == SK_ROLE_HEAD || weight->role == SK_ROLE_EMBEDDING)

@@ -8,6 +8,7 @@
  * calibration text. */
 #define SK_RECIPE_VERSION 2
 
+/* 0 for a weight that stays as it is. */
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape);
 
 #endif

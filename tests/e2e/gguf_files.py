@@ -21,6 +21,9 @@ SHAPE_KEYS = {
     "attention.head_count_kv": "num_key_value_heads",
     "attention.key_length": "head_dim",
     "attention.layer_norm_rms_epsilon": "rms_norm_eps",
+    "expert_count": "num_local_experts",
+    "expert_used_count": "num_experts_per_tok",
+    "expert_feed_forward_length": "moe_intermediate_size",
 }
 
 
@@ -64,6 +67,17 @@ def read_floats(folder):
             yield name, gguf.dequantize(raw, kind).reshape(entry["shape"]), kind
 
 
+def stack_experts(tensors):
+    stacks = {}
+    for name, values, kind in tensors:
+        if found := re.fullmatch(r"(.*\.experts)\.(\d+)(.*)", name):
+            stacks.setdefault((found[1] + found[3], kind), {})[int(found[2])] = values
+        else:
+            yield name, values, kind
+    for (name, kind), experts in stacks.items():
+        yield name, np.stack([experts[i] for i in range(len(experts))]), kind
+
+
 def llama3_divisors(rope, head_size):
     turns = rope["rope_theta"] ** -(np.arange(0, head_size, 2) / head_size) / (2 * np.pi)
     turns *= rope["original_max_position_embeddings"]
@@ -84,7 +98,7 @@ def gemma3_settings(config):
 def from_fixture(fixture):
     """A float fixture with the values that it has, so that its stored logits hold."""
     config = json.loads((FIXTURES / fixture / "config.json").read_text())
-    family = config["model_type"].removesuffix("_text")
+    family = config["model_type"].removesuffix("_text").replace("_moe", "moe")
     settings = {key: config[name] for key, name in SHAPE_KEYS.items() if name in config}
     rope = config.get("rope_parameters") or config["rope_scaling"] | config
     if family == "gemma3":
@@ -102,7 +116,7 @@ def from_fixture(fixture):
     model.metadata = {f"{family}.{key}": value for key, value in settings.items()}
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config["num_hidden_layers"])
-    for name, values, kind in read_floats(FIXTURES / fixture):
+    for name, values, kind in stack_experts(read_floats(FIXTURES / fixture)):
         if name == "lm_head.weight" and config["tie_word_embeddings"]:
             continue
         if family == "llama" and re.search(r"\.[qk]_proj\.", name):
@@ -110,7 +124,7 @@ def from_fixture(fixture):
             values = halves.swapaxes(1, 2).reshape(values.shape)
         if family == "gemma3" and name.endswith("norm.weight"):
             values = values + 1
-        kind = kind if values.ndim == 2 else Type.F32
+        kind = kind if values.ndim >= 2 else Type.F32
         model.tensors[names.get_name(name, (".weight", ".bias"))] = (
             gguf.quantize(values, kind),
             kind,

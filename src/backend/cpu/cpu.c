@@ -154,6 +154,7 @@ static void destroy(sk_backend *backend) {
     sk_pages_free(&cpu->addend.memory);
     sk_pages_free(&cpu->scratch);
     sk_pages_free(&cpu->turns.memory);
+    sk_cpu_free_mixer(cpu->mixer);
     free(cpu->block_starts);
     free(cpu->active);
     free(cpu);
@@ -180,6 +181,7 @@ static const sk_backend_ops cpu_ops = {
     .read_hidden = read_hidden,
     .read_logits = sk_cpu_read_logits,
     .recurrence = &sk_cpu_recurrence_ops,
+    .mixture = &sk_cpu_mixture_ops,
 };
 
 saker_status sk_cpu_create(const sk_cpu_options *options, sk_backend **backend,

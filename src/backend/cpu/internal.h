@@ -32,6 +32,7 @@ typedef struct sk_cpu {
     sk_cpu_rows turns;          /* for each row of the batch: see rope.c */
     size_t *block_starts;       /* attention's blocks of active rows */
     size_t block_capacity;
+    struct sk_mixer *mixer; /* NULL until a mixture runs */
 } sk_cpu;
 
 static inline float *sk_cpu_row(const sk_cpu_rows *rows, size_t index) {
@@ -86,6 +87,10 @@ saker_status sk_cpu_recall(sk_backend *backend, const sk_norm *norm, saker_error
 /* attention.c */
 saker_status sk_cpu_remember(sk_backend *backend, const sk_attention *op, saker_error *error);
 saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_error *error);
+
+/* mixture/ */
+extern const struct sk_mixture_ops sk_cpu_mixture_ops;
+void sk_cpu_free_mixer(struct sk_mixer *mixer);
 
 /* recurrence/ */
 extern const struct sk_recurrence_ops sk_cpu_recurrence_ops;

@@ -168,12 +168,22 @@ static void write_gemma3(draft *self, json_object *config, json_object *rope, in
     put(self, config, "rope_scaling", json_object_get(rope)); /* for the full layers alone */
 }
 
+static void write_qwen3_moe(draft *self, json_object *config) {
+    static const renaming keys[] = {{"num_experts", "expert_count"},
+                                    {"num_experts_per_tok", "expert_used_count"},
+                                    {"moe_intermediate_size", "expert_feed_forward_length"}};
+    put(self, config, "model_type", json_object_new_string("qwen3_moe"));
+    copy_settings(self, config, keys, SK_COUNT(keys));
+    put(self, config, "norm_topk_prob", json_object_new_boolean(true)); /* as llama.cpp takes it */
+}
+
 /* Settings that change what a model computes, and that no config of ours can express. */
 static saker_status refuse_variants(const draft *self) {
     json_object *causal = setting(self, "attention.causal");
     json_object *amplitude = setting(self, "rope.scaling.attn_factor");
     const char *key = NULL;
-    if (json_object_get_int(setting(self, "expert_count")) > 0)
+    if (json_object_get_int(setting(self, "expert_count")) > 0 &&
+        strcmp(self->architecture, "qwen3moe") != 0)
         key = "expert_count";
     else if (causal && !json_object_get_boolean(causal))
         key = "attention.causal";
@@ -215,6 +225,8 @@ saker_status sk_gguf_attach_config(sk_checkpoint *checkpoint, const sk_gguf_head
         write_gemma3(&self, config, rope, head_size);
     if (strcmp(self.architecture, "qwen35") == 0)
         write_qwen3_5(&self, config, checkpoint, naming);
+    if (strcmp(self.architecture, "qwen3moe") == 0)
+        write_qwen3_moe(&self, config);
     return attach(&self, checkpoint, "config.json", config);
 }
 

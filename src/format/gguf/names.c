@@ -30,6 +30,10 @@ static const struct {
     {"ffn_gate.", .ours = "mlp.gate_proj."},
     {"ffn_up.", .ours = "mlp.up_proj."},
     {"ffn_down.", .ours = "mlp.down_proj."},
+    {"ffn_gate_inp.", .ours = "mlp.gate."},
+    {"ffn_gate_exps.", .ours = "mlp.switch_mlp.gate_proj."},
+    {"ffn_up_exps.", .ours = "mlp.switch_mlp.up_proj."},
+    {"ffn_down_exps.", .ours = "mlp.switch_mlp.down_proj."},
 
     {"attn_qkv.", "linear_attn.in_proj_qkv.", "qwen35"},
     {"attn_gate.", "linear_attn.in_proj_z.", "qwen35"},

@@ -12,6 +12,7 @@
     family(qwen2)           \
     family(qwen3)           \
     family(qwen3_5)         \
+    family(qwen3_moe)       \
     family(tiny_agent)
 /* clang-format on */
 
