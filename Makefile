@@ -48,7 +48,7 @@ demo:
 
 test:
 	@$(PACKAGES) build test
-	@$(MAKE) $(VENV)/requirements.txt
+	@$(MAKE) all $(VENV)/requirements.txt
 	cmake --preset $(PRESET) --log-level=warning $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
@@ -57,7 +57,7 @@ test:
 
 test-threads:
 	@$(PACKAGES) build test
-	@$(MAKE) $(VENV)/requirements.txt
+	@$(MAKE) all $(VENV)/requirements.txt
 	cmake --preset thread --log-level=warning $(CMAKE_FLAGS)
 	cmake --build build/thread --parallel $(JOBS) --target saker_cli threaded_tests
 	ctest --test-dir build/thread --label-regex threaded --parallel $(JOBS) --output-on-failure \

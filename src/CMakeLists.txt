@@ -12,6 +12,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 embed_text(sk_calibration_text engine/calibration.txt sources)
 embed_text(sk_tiny_agent_template format/tiny_agent.jinja sources)
 
-add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>)
+add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>
+                         $<TARGET_OBJECTS:saker_isas>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(saker PRIVATE PkgConfig::JSON PkgConfig::TEXT Threads::Threads m)

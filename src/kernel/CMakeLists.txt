@@ -1,10 +1,22 @@
 # The kernels need no library, so that their checker builds for any target.
-add_library(saker_kernels OBJECT compare.c isas.c matrix.c trial.c ref/ref.c ../base/cpu.c)
+add_library(saker_kernels OBJECT compare.c matrix.c trial.c ref/ref.c ../base/cpu.c)
 target_include_directories(saker_kernels PUBLIC ..)
 
-# Only these files may use more than the baseline instructions; the CPU chooses among them.
-# Unrolled, they take many minutes to compile with sanitizers or full debug information. The checker
-# runs them against guard pages, and sanitizes their source in its emulated form.
+# Only the files of saker_isas may use more than the baseline instructions; the CPU chooses among
+# them. They take minutes to compile, and far longer with sanitizers or full debug information, so a
+# sanitized build borrows them from a plain one. The checker runs them against guard pages, and
+# sanitizes their source in its emulated form.
+set(SAKER_ISAS_FROM "" CACHE PATH "Another build folder, whose compiled instruction sets to use")
+target_sources(saker_kernels INTERFACE $<TARGET_OBJECTS:saker_isas>)
+if(SAKER_ISAS_FROM)
+  include(${SAKER_ISAS_FROM}/isas.cmake)
+  set_target_properties(saker_isas PROPERTIES IMPORTED_GLOBAL ON)
+  return()
+endif()
+add_library(saker_isas OBJECT isas.c)
+target_include_directories(saker_isas PRIVATE ..)
+export(TARGETS saker_isas FILE ${PROJECT_BINARY_DIR}/isas.cmake)
+
 option(SAKER_UNROLL "Unroll the kernels; without that they compile quickly and run slowly" ON)
 set(optimized -O2 -fno-sanitize=all)
 if(NOT SAKER_UNROLL)
@@ -12,7 +24,7 @@ if(NOT SAKER_UNROLL)
 endif()
 
 function(add_instruction_set source)
-  target_sources(saker_kernels PRIVATE ${source})
+  target_sources(saker_isas PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${ARGN};${optimized};-g1")
 endfunction()
 
