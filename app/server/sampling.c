@@ -125,7 +125,7 @@ static void read_penalties(http_exchange *exchange, saker_generate_options *opti
         (int32_t)field_integer(field_get(body, "no_repeat"), 0, SAKER_MAX_NO_REPEAT, 0);
 }
 
-static void read_randomness(server_field body, saker_generate_options *options) {
+static void read_randomness(server_field body, int64_t seed, saker_generate_options *options) {
     options->temperature = field_number(field_get(body, "temperature"), 0, 100, 1);
     options->min_p = field_number(field_get(body, "min_p"), 0, 1, 0);
     options->top_p = field_number(field_get(body, "top_p"), 0, 1, 1);
@@ -134,7 +134,7 @@ static void read_randomness(server_field body, saker_generate_options *options) 
     if (options->top_p == 0) /* which to the library means off */
         options->temperature = 0;
 
-    int64_t seed = field_integer(field_get(body, "seed"), INT64_MIN, INT64_MAX, -1);
+    seed = field_integer(field_get(body, "seed"), INT64_MIN, INT64_MAX, seed);
     options->seed = (uint64_t)seed;
     if (seed == -1)
         random_fill(&options->seed, sizeof options->seed, body.fault);
@@ -147,7 +147,7 @@ server_sampling sampling_read(http_exchange *exchange) {
     options->ngram = http_service(exchange)->ngram;
     options->draft_tokens = http_service(exchange)->draft_tokens;
     refuse_foreign_fields(body);
-    read_randomness(body, options);
+    read_randomness(body, http_service(exchange)->seed, options);
     read_penalties(exchange, options);
     read_logit_bias(exchange, field_get(body, "logit_bias"), options);
     options->banned_phrases =

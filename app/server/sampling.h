@@ -14,7 +14,7 @@ typedef struct server_sampling {
     bool ban_tools;
 } server_sampling;
 
-/* Reads temperature (1), top_p, top_k, min_p, seed (random), the penalties, logit_bias and the
+/* Reads temperature (1), top_p, top_k, min_p, seed, the penalties, logit_bias and the
  * bans from the body. Gives one choice without logprobs, stop strings or max_tokens, whose names
  * differ between the formats. */
 server_sampling sampling_read(http_exchange *exchange);

@@ -175,6 +175,7 @@ saker_status server_open(const server_options *options, server **opened, saker_e
                      .service.profiles = options->profiles,
                      .service.ngram = options->ngram,
                      .service.draft_tokens = options->draft_tokens,
+                     .service.seed = options->seed,
                      .service.connections.lock = PTHREAD_MUTEX_INITIALIZER,
                      .log_lock = PTHREAD_MUTEX_INITIALIZER};
     raise_file_limit();

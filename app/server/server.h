@@ -28,6 +28,7 @@ typedef struct server_options {
     double timeout; /* seconds for a slow client, and for the replies under way at the end */
     void (*log)(const char *line); /* called by one thread at a time */
     int32_t ngram, draft_tokens;   /* for every reply, as in saker_generate_options */
+    int64_t seed;                  /* of requests that give none; -1: random */
 } server_options;
 
 /* Starts listening. Until server_serve, every request gets a 503. */

@@ -32,6 +32,7 @@ struct server_service {
     size_t max_context;
     size_t max_replies; /* running and waiting */
     int32_t ngram, draft_tokens;
+    int64_t seed;
     server_profiles profiles;
 
     decider_cache deciders;

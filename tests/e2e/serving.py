@@ -53,9 +53,12 @@ class Response:
 
 
 class Server:
-    """A context manager. Leaving it checks that the server drains and exits with 0."""
+    """A context manager. Leaving it checks that the server drains and exits with 0.
 
-    def __init__(self, model, *flags, env=None):
+    It is seeded, so that no test depends on chance."""
+
+    def __init__(self, model, *flags, env=None, seeded=True):
+        flags = ("--seed", 0, *flags) if seeded else flags
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         command = [SAKER, "serve", "--model", model, "--port", 0, "--threads", 1, *flags]
         self.process = subprocess.Popen(

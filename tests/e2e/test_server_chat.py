@@ -115,10 +115,12 @@ def test_choices_differ_but_repeat_with_their_seed(server):
     assert reply["usage"]["prompt_tokens"] == prompt_tokens(server)
 
 
-@pytest.mark.parametrize("seed", [None, -1])
-def test_without_a_seed_replies_differ(server, seed):
-    fields = {"temperature": 2, "seed": seed, "ignore_eos": True}
-    assert content(server, **fields) != content(server, **fields)
+def test_without_a_seed_replies_differ(server, model):
+    fields = {"temperature": 2, "ignore_eos": True}
+    assert content(server, **fields) == content(server, **fields, seed=0)
+    assert content(server, **fields, seed=-1) != content(server, **fields, seed=-1)
+    with Server(model, seeded=False) as unseeded:
+        assert content(unseeded, **fields) != content(unseeded, **fields)
 
 
 def test_logprobs_are_the_models_own(server):

@@ -10,7 +10,7 @@ import pytest
 from completions import CHAT, ENDLESS, join, pending
 from openai_description import validate
 from serving import Server, wait_until
-from wire_support import BAN, DEAD_END, PARAMETERS, PIECES, script
+from wire_support import BAN, DEAD_END, PARAMETERS, PIECES, script, token_of
 
 MESSAGES, RESPONSES = "/v1/messages", "/v1/responses"
 PATHS = [CHAT, MESSAGES, RESPONSES]
@@ -97,7 +97,9 @@ def test_an_input_that_is_held_back_has_heartbeats(scripted_model):
     with Server(scripted_model, *NARROW, "--timeout", 0.9) as server:
         # The input's string opens, and never closes.
         quote, letter = server.post("/tokenize", {"content": '"z'}).json["tokens"]
-        body |= {"logit_bias": {quote: 50, letter: 100}, "reasoning": {"effort": "none"}}
+        whole = token_of("custom call")
+        body |= {"logit_bias": {quote: 50, letter: 100, whole: -100}, "temperature": 0}
+        body |= {"reasoning": {"effort": "none"}}
         with server.begin("POST", RESPONSES, body) as response:
             event = next(event for event in events_of(response) if "delta" in event)
     validate("ResponseCustomToolCallInputDeltaEvent", event)

@@ -74,9 +74,13 @@ class Capital(BaseModel):
     large: bool
 
 
+def token_of(piece):
+    return len(CONTROL_TOKENS) + list(PIECES).index(piece)
+
+
 def script(*names):
     """The fields that make the scripted model say these pieces, and then end."""
-    tokens = [len(CONTROL_TOKENS) + list(PIECES).index(name) for name in names]
+    tokens = [token_of(name) for name in names]
     tokens.append(CONTROL_TOKENS.index("<|end|>"))
     biases = {str(token): 100 - 12 * place for place, token in enumerate(tokens)}
     return {"logit_bias": biases, "no_repeat": 1, "temperature": 0}

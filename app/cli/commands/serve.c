@@ -19,6 +19,7 @@ typedef struct serve_settings {
     int32_t port, max_context, max_running, max_waiting;
     cli_list hosts, origins, profiles;
     double timeout;
+    uint64_t seed;
 } serve_settings;
 
 static const cli_flag serve_flags[] = {
@@ -50,6 +51,8 @@ static const cli_flag serve_flags[] = {
      CLI_FIELD(serve_settings, state_folder)},
     {"--cache-disk", "SIZE", "room for them in --state-dir (16G)",
      CLI_FIELD(serve_settings, cache_disk)},
+    {"--seed", "N", "the seed of requests that give none (a random one for each)",
+     CLI_FIELD(serve_settings, seed)},
     {"--timeout", "SECONDS", "for a slow client, and for replies to finish when the server stops",
      CLI_FIELD(serve_settings, timeout), .preset = "30", .minimum = 0.1, .maximum = 86400},
     {0},
@@ -174,6 +177,7 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles, s
                               .profiles = profiles,
                               .timeout = settings->timeout,
                               .log = log_line,
+                              .seed = cli_given(call, "--seed") ? (int64_t)settings->seed : -1,
                               .ngram = cli_ngram_length(&settings->speculation),
                               .draft_tokens = settings->speculation.draft_tokens};
     CLI_TRY(find_api_key(settings, &options.api_key, error));
