@@ -21,6 +21,7 @@ FAMILIES = {
     "qwen2.5": ("Qwen-Qwen2.5-7B-Instruct", CALL),
     "qwen3": ("Qwen-Qwen3-0.6B", THINK + CALL),
     "llama3": ("meta-llama-Llama-3.2-3B-Instruct", []),
+    "mistral": ("mistralai-Mistral-Nemo-Instruct-2407", ["[TOOL_CALLS]"]),
     "qwen3-coder": ("Qwen3-Coder", CALL),
     "qwen3.5": ("Qwen3.5-4B", THINK + CALL),
     "minicpm5": (None, [*THINK, "<function", "</function>", "<param", "</param>"]),

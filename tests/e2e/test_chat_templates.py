@@ -180,6 +180,18 @@ def test_null_content_beside_calls_suits_every_template(small_model, published):
             assert "text" in reply, (path.name, reply)
 
 
+def test_mistral_gets_ids_of_nine_characters(small_model, data):
+    ids = ["call_" + "a" * 24, "toolu_1", "call00001"]
+    results = [say("tool", "Rain", tool_call_id=given) for given in ids]
+    turn = say("assistant", None, tool_calls=[call(given, "weather") for given in ids])
+    request = {"messages": [QUESTION, turn, *results], "tools": [WEATHER]}
+    template = data / "chat-templates" / "mistralai-Mistral-Nemo-Instruct-2407.jinja"
+    text = render_all([request], small_model, template)[0]["text"]
+    written = re.findall('"id": "([0-9A-Za-z]{9})"', text)
+    assert (len(set(written)), written[-1]) == (3, ids[-1])
+    assert re.findall('"call_id": "(.*?)"', text) == written
+
+
 def test_later_instructions_stay_in_place(oracle, small_model, published):
     first, answer, last = say("user", "Aaa"), say("assistant", "Bbb"), say("user", "Ddd")
     late, joined = say("system", "Ccc"), say("user", "Ccc\n\nDdd")

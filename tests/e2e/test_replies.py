@@ -70,9 +70,12 @@ def written_turn(model, made, content="", reasoning=""):
     """What the template writes after the prompt, for an assistant's turn."""
     template = _compile_jinja_template(model.template.read_text(encoding="utf-8"))
     turn = {"role": "assistant", "content": content, "reasoning_content": reasoning}
-    turn["tool_calls"] = [{"function": {"name": n, "arguments": a}} for n, a in made]
-    prompt = template.render(messages=[QUESTION], tools=TOOLS, add_generation_prompt=True)
-    whole = template.render(messages=[QUESTION, turn], tools=TOOLS)
+    turn["tool_calls"] = [
+        {"id": "Call00001", "function": {"name": n, "arguments": a}} for n, a in made
+    ]
+    given = {"tools": TOOLS, "eos_token": ""}
+    prompt = template.render(messages=[QUESTION], add_generation_prompt=True, **given)
+    whole = template.render(messages=[QUESTION, turn], **given)
     assert whole.startswith(prompt)
     return re.sub(r"(<\|im_end\|>|<\|eot_id\|>)\s*$", "", whole[len(prompt) :])
 
@@ -86,7 +89,7 @@ def xml_call(name, **arguments):
 def test_what_a_template_writes_is_read_and_accepted(family, name, kind):
     model = family(name, kind)
     reasoning = "Hm <tool_call> 歪" if "<think>" in FAMILIES[name][1] else ""
-    prose = "" if name in ("llama3", "hermes3") else "Let me < see."
+    prose = "" if name in ("llama3", "hermes3", "mistral") else "Let me < see."
     cases = [
         (made, content, choice)
         for made in [*CALLS, NESTED]
@@ -132,7 +135,7 @@ def test_calls_that_break_a_rule_are_masked(family, name):
     assert not model.ask(text="No.", think=False, tool_choice=REQUIRED)["accepted"]
 
 
-SYNTAXES = ["qwen2.5", "llama3", "qwen3.5", "minicpm5", "glm5.2"]
+SYNTAXES = ["qwen2.5", "llama3", "mistral", "qwen3.5", "minicpm5", "glm5.2"]
 REAL = [{"name": name, "parameters": schema} for name, (schema, _) in REAL_TOOLS.items()]
 
 
@@ -172,7 +175,7 @@ HINTS = [
     *['"', '"', "}", "]", ",", "\n", " ", "1", "true", "None", "AB1", "歪", "<", "</", "]]>"],
     *["<think>", "</think>", "<tool_call>", "</tool_call>", '{"name":', "<function=", "<![CDATA["],
     *["\n</parameter>", "</parameter>", "</param>", "]]></param>", "</arg_value>", "</function>"],
-    *['<function name="', "<|python_tag|>", "0", "1.5", "[", "[1]", "null"],
+    *['<function name="', "<|python_tag|>", "[TOOL_CALLS]", "0", "1.5", "[", "[1]", "null"],
 ]
 OPEN = tool("open", {"a": INTEGER, "any": {}}, additionalProperties={"type": "boolean"})
 MIXED = {
@@ -277,6 +280,7 @@ def test_text_that_does_not_parse_is_content(family):
         ("glm4.6", "<tool_call>now and then</tool_call>"),
         ("minicpm5", "<function now at 0x10>"),
         ("llama3", '{"name": "Bob", "age": 3}'),
+        ("mistral", '[TOOL_CALLS][{"name": "now", "arguments": {}, "id": "a b"}]'),
     ]:
         assert summary(family(name).ask(text=text)) == ("", text, [])
 
@@ -379,6 +383,21 @@ def test_other_openings_that_models_use(family):
         answer = family("llama3").ask(text=text)
         assert answer["accepted"]
         assert summary(answer) == ("", text, [])
+
+
+def test_calls_in_a_list(family):
+    call = '{"name": "weather", "arguments": {"city": "Bern"}}'
+    cases = [
+        (f"So:[TOOL_CALLS] [{call}, {call}]", True, "So:", [BERN, BERN]),
+        (f"[TOOL_CALLS][\n{call} ,{call}\n]\n", False, "", [BERN, BERN]),
+        (f"[TOOL_CALLS][{call}][TOOL_CALLS][{call}]", False, "", [BERN, BERN]),
+        (f"[TOOL_CALLS][{call}", False, "", [BERN]),
+        (f"[TOOL_CALLS][{call}, 1]", False, ", 1]", [BERN]),
+        ("[TOOL_CALLS][]", False, "[TOOL_CALLS][]", []),
+    ]
+    answers = family("mistral", "special").ask_all({"text": text} for text, *_ in cases)
+    for (text, accepted, content, made), answer in zip(cases, answers, strict=True):
+        assert (answer["accepted"], *summary(answer)) == (accepted, "", content, made), text
 
 
 @pytest.mark.parametrize("kind", MARKER_KINDS)

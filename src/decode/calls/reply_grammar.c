@@ -39,6 +39,9 @@ static sk_rule build_opening(const job *j) {
         sk_rule trigger = sk_build_marker(builder, j->triggers[i]);
         if (!j->layout->must_call)
             trigger = SK_CHOICE(builder, trigger, sk_build_literal(builder, j->triggers[i]));
+        if (syntax->list_end) /* as a SentencePiece vocabulary writes it */
+            trigger = SK_SEQUENCE(builder, trigger,
+                                  sk_build_optional(builder, sk_build_literal(builder, " ")));
         rule = SK_CHOICE(builder, rule,
                          SK_SEQUENCE(builder, trigger,
                                      sk_build_marker(builder, syntax->openings[i].before_name)));
@@ -73,15 +76,38 @@ static saker_status build_tools(const job *j, sk_rule *rule, saker_error *error)
     return status;
 }
 
+static sk_rule build_id(sk_builder *builder, const sk_call_syntax *syntax) {
+    if (!syntax->before_id)
+        return SK_EMPTY;
+    sk_rule character =
+        SK_CHOICE(builder, sk_build_range(builder, '0', '9'), sk_build_range(builder, 'A', 'Z'),
+                  sk_build_range(builder, 'a', 'z'));
+    sk_rule id = sk_build_repeat(builder, character, SK_CALL_ID_LENGTH, SK_CALL_ID_LENGTH);
+    return sk_build_optional(builder,
+                             SK_SEQUENCE(builder, sk_build_literal(builder, syntax->before_id), id,
+                                         sk_build_literal(builder, "\"")));
+}
+
+static sk_rule build_list(const job *j, sk_rule call) {
+    sk_builder *builder = j->builder;
+    const sk_call_syntax *syntax = j->layout->syntax;
+    sk_rule next = SK_SEQUENCE(builder, sk_build_literal(builder, syntax->list_next), call);
+    sk_rule more =
+        j->layout->single_call ? SK_EMPTY : sk_build_repeat(builder, next, 0, SK_UNBOUNDED);
+    return SK_SEQUENCE(builder, build_opening(j), call, more,
+                       sk_build_literal(builder, syntax->list_end));
+}
+
 static saker_status build_calls(const job *j, sk_rule *calls, saker_error *error) {
     sk_builder *builder = j->builder;
     const sk_call_syntax *syntax = j->layout->syntax;
     sk_rule tools;
     SK_TRY(build_tools(j, &tools, error));
-    *calls = SK_SEQUENCE(builder, build_opening(j), tools,
-                         sk_build_marker(builder, syntax->arguments_end),
-                         sk_build_marker(builder, syntax->closing));
-    if (!j->layout->single_call)
+    sk_rule call =
+        SK_SEQUENCE(builder, tools, sk_build_marker(builder, syntax->arguments_end),
+                    build_id(builder, syntax), sk_build_marker(builder, syntax->closing));
+    *calls = syntax->list_end ? build_list(j, call) : SK_SEQUENCE(builder, build_opening(j), call);
+    if (!j->layout->single_call && !syntax->list_end)
         *calls = sk_build_repeat(builder, SK_SEQUENCE(builder, *calls, j->gap), 1, SK_UNBOUNDED);
     return SAKER_OK;
 }

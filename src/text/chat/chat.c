@@ -154,6 +154,7 @@ static saker_status apply_template(const sk_chat *chat, json_object *variables, 
     const sk_chat_template *chosen = sk_chat_choose(chat, sk_json_get(variables, "tools"));
     SK_TRY(sk_chat_template_check(chosen, error));
     SK_TRY(sk_fit_instructions(chosen, variables, error));
+    SK_TRY(sk_fit_call_ids(chosen, variables, error));
     saker_status status = continues
                               ? sk_render_unfinished(chosen->compiled, variables, rendered, error)
                               : sk_template_render(chosen->compiled, variables, rendered, error);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "text/chat/conversation.h"
 
 static bool has_role(json_object *message, const char *role) {
@@ -152,6 +153,34 @@ saker_status sk_fit_instructions(const sk_chat_template *chosen, json_object *va
         status = sk_json_share(variables, "messages", joined, error);
     json_object_put(joined);
     return status;
+}
+
+/* A call and its result get the same id, and get it in every turn. */
+static saker_status shorten_id(json_object *owner, const char *key, saker_error *error) {
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    sk_bytes given = sk_json_bytes(sk_json_get(owner, key));
+    if (given.size == 0 || given.size == SK_CALL_ID_LENGTH)
+        return SAKER_OK;
+    char id[SK_CALL_ID_LENGTH];
+    uint64_t hash = sk_hash(0, given.data, given.size);
+    for (size_t i = 0; i < sizeof id; i++, hash /= sizeof digits - 1)
+        id[i] = digits[hash % (sizeof digits - 1)];
+    return sk_json_put(owner, key, json_object_new_string_len(id, sizeof id), error);
+}
+
+saker_status sk_fit_call_ids(const sk_chat_template *chosen, json_object *variables,
+                             saker_error *error) {
+    if (!chosen->call_syntax || !chosen->call_syntax->before_id)
+        return SAKER_OK;
+    json_object *messages = sk_json_get(variables, "messages");
+    for (size_t i = 0; i < json_object_array_length(messages); i++) {
+        json_object *message = json_object_array_get_idx(messages, i);
+        json_object *calls = sk_json_get(message, "tool_calls");
+        SK_TRY(shorten_id(message, "tool_call_id", error));
+        for (size_t j = 0; calls && j < json_object_array_length(calls); j++)
+            SK_TRY(shorten_id(json_object_array_get_idx(calls, j), "id", error));
+    }
+    return SAKER_OK;
 }
 
 static const char *find_last(const sk_buffer *text, const char *word) {

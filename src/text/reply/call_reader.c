@@ -3,7 +3,19 @@
 #include "text/reply/value_text.h"
 
 /* A call is announced on leaving AFTER_NAME. */
-enum { BEFORE_NAME, NAME, AFTER_NAME, OBJECT, BEFORE_KEY, KEY, AFTER_KEY, VALUE, CLOSING };
+enum {
+    IN_LIST,
+    BEFORE_NAME,
+    NAME,
+    AFTER_NAME,
+    OBJECT,
+    BEFORE_KEY,
+    KEY,
+    AFTER_KEY,
+    VALUE,
+    CLOSING,
+    ID,
+};
 
 static sk_call_step pass(sk_call_reader *reader, int piece);
 
@@ -36,7 +48,7 @@ static sk_call_step expect_key(sk_call_reader *reader) {
 }
 
 static sk_call_step expect_closing(sk_call_reader *reader) {
-    return expect(reader, CLOSING, reader->syntax->closing, NULL);
+    return expect(reader, CLOSING, reader->syntax->closing, skip_blanks(reader->syntax->before_id));
 }
 
 static sk_call_step begin_word(sk_call_reader *reader, int stage) {
@@ -46,7 +58,12 @@ static sk_call_step begin_word(sk_call_reader *reader, int stage) {
 
 static sk_call_step end_call(sk_call_reader *reader) {
     sk_events_end_call(reader->events, SAKER_REPLY_CALL_END);
-    return SK_CALL_ENDED;
+    if (!reader->syntax->list_end)
+        return SK_CALL_ENDED;
+    reader->stage = IN_LIST;
+    reader->expected[0] = reader->syntax->list_next;
+    reader->expected[1] = reader->syntax->list_end;
+    return SK_CALL_ENDED_IN_LIST;
 }
 
 static sk_call_step announce(sk_call_reader *reader, bool is_bare) {
@@ -78,6 +95,7 @@ static sk_call_step begin_value(sk_call_reader *reader) {
 /* Goes on after one of the expected pieces has been read. */
 static sk_call_step pass(sk_call_reader *reader, int piece) {
     switch (reader->stage) {
+    case IN_LIST: return piece == 0 ? begin_word(reader, NAME) : SK_CALL_ENDED;
     case BEFORE_NAME: return begin_word(reader, NAME);
     case AFTER_NAME: return announce(reader, piece == 1);
     case AFTER_KEY: return begin_value(reader);
@@ -86,7 +104,7 @@ static sk_call_step pass(sk_call_reader *reader, int piece) {
             return begin_word(reader, KEY);
         sk_buffer_append_text(arguments(reader), reader->has_arguments ? "}" : "{}");
         return expect_closing(reader);
-    default: return end_call(reader);
+    default: return piece == 0 ? end_call(reader) : enter(reader, ID);
     }
 }
 
@@ -141,11 +159,19 @@ static sk_call_step read_object(sk_call_reader *reader, char byte) {
     return sk_json_is_whole(&reader->object) ? expect_closing(reader) : SK_CALL_GOES_ON;
 }
 
+/* The id is dropped, since a model's need not be unique. */
+static sk_call_step read_id(sk_call_reader *reader, char byte) {
+    if (byte == '"')
+        return expect(reader, CLOSING, reader->syntax->closing, NULL);
+    return sk_ends_name(byte) ? SK_CALL_FAILED : SK_CALL_GOES_ON;
+}
+
 static sk_call_step read_byte(sk_call_reader *reader, char byte) {
     switch (reader->stage) {
     case NAME: return read_name(reader, byte);
     case KEY: return read_key(reader, byte);
     case OBJECT: return read_object(reader, byte);
+    case ID: return read_id(reader, byte);
     case VALUE:
         return sk_value_next(&reader->value, byte, arguments(reader)) ? expect_key(reader)
                                                                       : SK_CALL_GOES_ON;
@@ -170,7 +196,7 @@ sk_call_step sk_call_next(sk_call_reader *reader, char byte) {
 
 bool sk_call_cut_short(sk_call_reader *reader) {
     if (is_announced(reader))
-        sk_events_end_call(reader->events, reader->stage == CLOSING ? SAKER_REPLY_CALL_END
+        sk_events_end_call(reader->events, reader->stage >= CLOSING ? SAKER_REPLY_CALL_END
                                                                     : SAKER_REPLY_CALL_BROKEN);
     return is_announced(reader);
 }

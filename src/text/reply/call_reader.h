@@ -23,6 +23,7 @@ typedef struct sk_call_reader {
 typedef enum sk_call_step {
     SK_CALL_GOES_ON,
     SK_CALL_ENDED,
+    SK_CALL_ENDED_IN_LIST, /* and the reader goes on, to another call or to the list's end */
     SK_CALL_FAILED, /* the byte does not belong; if the call was announced, so is its failure */
 } sk_call_step;
 

@@ -64,6 +64,16 @@ static const sk_call_syntax syntaxes[] = {
      .closing = "}\n</tool_call>",
      .bare_end = "\"}</tool_call>"},
 
+    /* Mistral 7B v0.3, Nemo */
+    {.signs = {"[TOOL_CALLS]", "\"id\": \""},
+     .openings = {{"[TOOL_CALLS]", "[{\"name\": \""}},
+     .after_name = "\", \"arguments\": ",
+     .arguments_end = "",
+     .before_id = ", \"id\": \"",
+     .closing = "}",
+     .list_next = ", {\"name\": \"",
+     .list_end = "]"},
+
     /* Llama 3.1 to 3.3 */
     {.signs = {"<|start_header_id|>", "\"parameters\": "},
      .openings = {{"{\"name\":", " \""}, {"{\"type\": \"function\"", ", \"name\": \""}},

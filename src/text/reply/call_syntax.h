@@ -7,7 +7,7 @@
 #define SK_THINK_START "<think>"
 #define SK_THINK_END "</think>"
 
-enum { SK_MAX_OPENINGS = 2 };
+enum { SK_MAX_OPENINGS = 2, SK_CALL_ID_LENGTH = 9 };
 
 typedef struct sk_call_opening {
     const char *trigger; /* whatever follows this is a call */
@@ -17,6 +17,7 @@ typedef struct sk_call_opening {
 /* A call is: an opening, the name, after_name, the arguments, arguments_end, closing.
  * The arguments are a JSON object, or if there is a before_key, any number of:
  * before_key, the key, after_key, value_start, the value, a value end, after_value.
+ * If there is a list_end, it follows the last call, and list_next stands for all later openings.
  *
  * The pieces are spelled as the family's template spells them, and the grammar keeps to that. The
  * parser passes over whitespace in all but the triggers and the frame of a value. */
@@ -34,6 +35,10 @@ typedef struct sk_call_syntax {
     bool writes_python; /* a value may be written as Python prints it */
     const char *arguments_end, *closing;
     const char *bare_end; /* may follow the name, in place of all the rest */
+    const char *list_next, *list_end;
+    /* May come before `closing`, with an id and a quote. Such a template takes no other id than one
+     * of SK_CALL_ID_LENGTH characters. */
+    const char *before_id;
 } sk_call_syntax;
 
 /* The syntax that a chat template writes, or NULL. */

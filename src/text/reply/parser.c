@@ -95,13 +95,19 @@ static void give_up_call(saker_reply_parser *parser) {
     add_text(parser, (sk_bytes){parser->call_text.data, parser->call_text.size});
 }
 
+static void end_call(saker_reply_parser *parser) {
+    sk_buffer_truncate(&parser->call_text, 0);
+    sk_buffer_truncate(&parser->space, 0);
+    parser->drops_space = !parser->has_content;
+    parser->follows_call = true;
+}
+
 static void read_call(saker_reply_parser *parser, char byte) {
     switch (sk_call_next(&parser->call, byte)) {
     case SK_CALL_GOES_ON: sk_buffer_append(&parser->call_text, &byte, 1); break;
+    case SK_CALL_ENDED_IN_LIST: end_call(parser); break;
     case SK_CALL_ENDED:
-        sk_buffer_truncate(&parser->space, 0);
-        parser->drops_space = !parser->has_content;
-        parser->follows_call = true;
+        end_call(parser);
         enter(parser, IN_CONTENT);
         break;
     case SK_CALL_FAILED: give_up_call(parser); read_text(parser, byte);
