@@ -20,6 +20,7 @@ from make_fixtures import (
     shape,
     write_chosen,
 )
+from make_mtp_fixture import Reference
 from oracles import Logits, mlx_logits, transformers_logits
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
@@ -163,6 +164,7 @@ def write_gguf(folder: Path, tokens: list[int]) -> Logits:
             source / "config.json", lambda c: c["text_config"].update(full_attention_interval=2)
         )
         llama_cpp_tools.convert(source, folder / "model.gguf", "q8_0", vocabulary=False)
+        Reference(source).rows(tokens).detach().numpy().astype("<f4").tofile(folder / "mtp.f32")
         return transformers_logits(source, tokens)
 
 

@@ -9,6 +9,7 @@ chains.f32  [len(CHAIN_STARTS), CHAIN_LENGTH, vocabulary]: greedy drafts after s
 
 import copy
 import json
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,12 +24,12 @@ CHAIN_LENGTH = 3
 
 
 class Reference:
-    def __init__(self) -> None:
-        model: Any = load_with_transformers(SOURCE)
+    def __init__(self, source: Path) -> None:
+        model: Any = load_with_transformers(source)
         self.text_model, self.head = model.base_model, model.get_output_embeddings()
         self.weights = {
             name.removeprefix("mtp."): tensor.float()
-            for name, tensor in load_file(SOURCE / "model.safetensors").items()
+            for name, tensor in load_file(source / "model.safetensors").items()
             if name.startswith("mtp.")
         }
         config = copy.deepcopy(self.text_model.config)
@@ -57,6 +58,10 @@ class Reference:
         own: torch.Tensor = self.layer(inputs_embeds=mixed[None]).last_hidden_state[0]
         return own
 
+    def rows(self, tokens: list[int]) -> torch.Tensor:
+        logits: torch.Tensor = self.head(self.run(tokens[1:], self.final_states(tokens[:-1])))
+        return logits
+
     def chain(self, tokens: list[int]) -> torch.Tensor:
         next_tokens, states, logits = tokens[1:], self.final_states(tokens[:-1]), []
         for _ in range(CHAIN_LENGTH):
@@ -69,9 +74,9 @@ class Reference:
 
 def main() -> None:
     torch.set_grad_enabled(False)
-    reference = Reference()
+    reference = Reference(SOURCE)
     tokens = json.loads((SOURCE / "tokens.json").read_text())
-    rows = reference.head(reference.run(tokens[1:], reference.final_states(tokens[:-1])))
+    rows = reference.rows(tokens)
     chains = torch.stack([reference.chain(tokens[:count]) for count in CHAIN_STARTS])
     folder = FIXTURES / "qwen3_5-mtp"
     folder.mkdir(exist_ok=True)

@@ -84,6 +84,25 @@ def test_gemma3_from_gguf(tmp_path):
     assert matches("gemma3", from_fixture("gemma3").write(tmp_path / "model.gguf"))
 
 
+@pytest.mark.parametrize(("layers", "scalar", "period"), [(7, 24, 6), (62, 56 // 4, 6), (4, 24, 1)])
+def test_what_published_gemma3_files_leave_unsaid(layers, scalar, period, tmp_path):
+    """The pattern of the layers, the sliding ones' rope, and the 27B model's scale of scores."""
+    types = (["sliding_attention"] * (period - 1) + ["full_attention"]) * layers
+    settings = {"num_hidden_layers": layers, "layer_types": types[:layers]}
+    folder = edited("gemma3", tmp_path, settings | {"query_pre_attn_scalar": scalar})
+    with editing_json(folder / "config.json") as config:
+        config["rope_parameters"]["sliding_attention"]["rope_theta"] = 10000.0
+    with editing_tensors(folder / WEIGHTS) as tensors:
+        for name in [name for name in tensors if ".layers.0." in name]:
+            tensors |= {name.replace(".0.", f".{i}."): {**tensors[name]} for i in range(4, layers)}
+    model = from_fixture(folder)
+    unsaid = ["attention.sliding_window_pattern", "rope.freq_base_swa"]
+    for key in unsaid + ["attention.sliding_window"] * (period == 1):
+        del model.metadata[f"gemma3.{key}"]
+    found = logits("gemma3", "--exact", model=model.write(tmp_path / "model.gguf"))
+    assert np.abs(found - logits("gemma3", "--exact", model=folder)).max() < EXACT_TOLERANCE
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "window"),
     [

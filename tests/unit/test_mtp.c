@@ -13,7 +13,7 @@
 
 #define MODEL FIXTURES "/qwen3_5"
 
-enum { TOKENS = 150, VOCABULARY = 101, WIDTH = 56, CHAIN_LENGTH = 3 };
+enum { TOKENS = 150, VOCABULARY = 101, MAX_WIDTH = 56, CHAIN_LENGTH = 3 };
 
 static const size_t chain_starts[] = {2, 3, 40, 64, 65, 130};
 
@@ -22,7 +22,7 @@ static float expected_rows[TOKENS - 1][VOCABULARY];
 static float expected_chains[SK_COUNT(chain_starts)][CHAIN_LENGTH][VOCABULARY];
 
 static saker_model *model;
-static float states[TOKENS][WIDTH]; /* the model's */
+static float states[TOKENS][MAX_WIDTH]; /* the model's */
 
 static void read_floats(const char *path, void *floats, size_t size) {
     sk_buffer bytes = read_bytes(path);
@@ -31,15 +31,19 @@ static void read_floats(const char *path, void *floats, size_t size) {
     sk_buffer_free(&bytes);
 }
 
-static int read_reference(void **state) {
-    (void)state;
-    sk_buffer text = read_bytes(MODEL "/tokens.json");
+static void read_rows(const char *tokens_path, const char *logits_path) {
+    sk_buffer text = read_bytes(tokens_path);
     json_object *ids = json_tokener_parse(text.data);
     for (size_t i = 0; i < TOKENS; i++)
         tokens[i] = json_object_get_int(json_object_array_get_idx(ids, i));
     json_object_put(ids);
     sk_buffer_free(&text);
-    read_floats(MODEL "-mtp/rows.f32", expected_rows, sizeof expected_rows);
+    read_floats(logits_path, expected_rows, sizeof expected_rows);
+}
+
+static int read_reference(void **state) {
+    (void)state;
+    read_rows(MODEL "/tokens.json", MODEL "-mtp/rows.f32");
     read_floats(MODEL "-mtp/chains.f32", expected_chains, sizeof expected_chains);
     return 0;
 }
@@ -82,13 +86,19 @@ static float error_of_the_rest(saker_sequence *sequence) {
     return largest;
 }
 
-static void draft_logits_are_the_references(void **state) {
-    (void)state;
-    load(MODEL, 0);
+static void check_draft_logits(const char *path) {
+    load(path, 0);
     float error = error_of_the_rest(new_sequence());
     print_message("largest error: %g\n", (double)error);
     assert_true(error < 1e-3);
     saker_model_free(model);
+}
+
+static void draft_logits_are_the_references(void **state) {
+    read_rows(MODEL "-gguf/tokens.json", MODEL "-gguf/mtp.f32");
+    check_draft_logits(MODEL "-gguf/model.gguf");
+    read_reference(state);
+    check_draft_logits(MODEL);
 }
 
 static void check_guess(const sk_draft *draft, size_t index, const float *logits) {
@@ -211,7 +221,7 @@ static void a_damaged_head_fails_only_those_who_ask_for_it(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(draft_logits_are_the_references),
+        scratch_test(draft_logits_are_the_references),
         cmocka_unit_test(later_guesses_read_the_heads_own_state),
         cmocka_unit_test(the_head_has_the_right_state_after_replies),
         scratch_test(the_head_is_packed_at_8_bits_even_if_unused),
