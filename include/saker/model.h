@@ -72,6 +72,10 @@ typedef struct saker_model_info {
 /* Fills `info`, whose size the caller has set. */
 SAKER_API void saker_model_describe(const saker_model *model, saker_model_info *info);
 
+/* The most bytes of state that a reply holds at `length` tokens, its prompt's included, with the
+ * default `rewind_tokens`. Recurrent layers take a fixed amount, and sliding ones stop growing. */
+SAKER_API uint64_t saker_model_state_needed(const saker_model *model, size_t length);
+
 /* A file in the cache folder: SAKER_CACHE, else $XDG_CACHE_HOME/saker, else ~/.cache/saker. */
 typedef struct saker_cache_entry {
     const char *path;

@@ -10,7 +10,6 @@
 #include "state/prefix_tree.h"
 
 enum {
-    DEFAULT_REWIND_TOKENS = 256,
     DEFAULT_DRAFT_TOKENS = 8,
     MAX_LOGIT_ROWS = 64, /* of one step: each takes a vocabulary of floats */
 };
@@ -47,7 +46,7 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
     sk_generator made = {.vocabulary = (size_t)info.vocabulary, .phase = SK_PHASE_PREFILL};
     SK_TRY(sk_options_read(&made.options, sizeof made.options, options, error));
     if (made.options.rewind_tokens == 0)
-        made.options.rewind_tokens = DEFAULT_REWIND_TOKENS;
+        made.options.rewind_tokens = SK_DEFAULT_REWIND_TOKENS;
     if (made.options.draft_tokens == 0)
         made.options.draft_tokens = DEFAULT_DRAFT_TOKENS;
     if (sk_model_bytes_per_sequence(model)) /* a recurrence would replay after a longer draft */

@@ -16,6 +16,8 @@
 
 #include "decode/pacing.h"
 
+enum { SK_DEFAULT_REWIND_TOKENS = 256 };
+
 typedef struct sk_generator sk_generator;
 
 /* Checks and copies the prompt and the caller's options, with all that they point to but the

@@ -3,6 +3,8 @@
 
 #include "state/store.h"
 
+enum { MARKS = 2 };
+
 typedef struct slot_use {
     size_t references;
     int32_t next_free; /* while there are none */
@@ -23,7 +25,7 @@ typedef struct paged_store {
 typedef struct paged_state {
     sk_page_table table; /* first, since the back end takes a state for it */
     int32_t reach;
-    int32_t marks[2]; /* the earliest and the latest, or zeros */
+    int32_t marks[MARKS]; /* the earliest and the latest, or zeros */
 } paged_state;
 
 /* The first page that a row at `position` reads, but for the sinks. */
@@ -150,6 +152,11 @@ static void release(sk_store *store, void *state, const sk_timeline *timeline, i
     }
 }
 
+/* What the floor reads, and each mark. Any of those may begin within a page. */
+static size_t most_pages_kept(size_t reach) {
+    return (1 + MARKS) * (sk_page_count(reach + SK_REWIND_REACH) + 1);
+}
+
 static size_t growth(const sk_store *store, const void *state, int32_t length, int32_t new_length) {
     const paged_store *paged = (const paged_store *)store;
     size_t pages = sk_page_count(new_length) - sk_page_count(length);
@@ -234,6 +241,7 @@ saker_status sk_paged_store_create(sk_backend *backend, sk_kv_shape shape, sk_st
     paged->page_bytes = backend->ops->page_bytes(*pool);
     paged->store.format = backend->ops->page_format(*pool);
     paged->store.bytes_per_token = paged->page_bytes / SK_PAGE_TOKENS;
+    paged->store.pages_behind_floor = shape.reach ? most_pages_kept((size_t)shape.reach) : 0;
     paged->backend = backend->ops;
     paged->pool = *pool;
     paged->reach = shape.reach;

@@ -85,9 +85,65 @@ static void saved_state_goes_on_with_the_same_bits(void **state) {
     }
 }
 
+typedef struct gauge {
+    const saker_model *model;
+    uint64_t peak;
+} gauge;
+
+/* Is polled during steps, when a sequence holds the most. */
+static bool note_bytes(void *user) {
+    gauge *self = user;
+    saker_model_info info = {.size = sizeof info};
+    saker_model_describe(self->model, &info);
+    self->peak = SK_MAX(self->peak, info.state_bytes);
+    return false;
+}
+
+static void a_budget_need_not_cover_what_slides_out(void **state) {
+    (void)state;
+    enum { TURN = 700, CONTEXT = 3 * TURN, REPLY = 5 };
+    static saker_token prompt[CONTEXT];
+    for (size_t i = 0; i < CONTEXT; i++)
+        prompt[i] = (saker_token)(sk_mix(i) % VOCABULARY);
+    for (const family *at = families; at < families + SK_COUNT(families); at++) {
+        saker_model *model = load(at);
+        uint64_t needed = saker_model_state_needed(model, CONTEXT);
+        assert_int_equal(saker_model_state_needed(model, CONTEXT + LENGTH) - needed,
+                         at->growth * LENGTH);
+        saker_scheduler_options limits = {
+            .size = sizeof limits, .max_context = CONTEXT, .memory_bytes = needed - 1};
+        saker_scheduler *scheduler;
+        assert_fails(saker_scheduler_create(model, &limits, &scheduler, &test_error),
+                     SAKER_ERROR_ARGUMENT, "a context of 2100 tokens");
+        limits.memory_bytes = needed;
+        assert_ok(saker_scheduler_create(model, &limits, &scheduler, &test_error));
+
+        gauge used = {model, 0};
+        saker_generate_options options = {.size = sizeof options,
+                                          .max_tokens = REPLY,
+                                          .ids_only = true,
+                                          .cancel = note_bytes,
+                                          .user = &used};
+        for (size_t end = TURN; end <= CONTEXT; end += TURN) {
+            saker_request *request;
+            saker_generation reply = {.size = sizeof reply};
+            assert_ok(saker_scheduler_submit(scheduler, prompt, end - REPLY, &options, NULL,
+                                             &request, &test_error));
+            assert_ok(saker_request_wait(request, &reply, &test_error));
+            assert_true(reply.reused_tokens + TURN + REPLY >= end);
+            saker_request_free(request);
+            saker_generation_clear(&reply);
+        }
+        assert_in_range(used.peak, needed / 2, needed);
+        saker_scheduler_free(scheduler);
+        saker_model_free(model);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_full_layers_grow),
+        cmocka_unit_test(a_budget_need_not_cover_what_slides_out),
         scratch_test(saved_state_goes_on_with_the_same_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

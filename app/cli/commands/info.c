@@ -25,7 +25,7 @@ static void add_memory(cli_object *result, const cli_model *model) {
     cli_add_count(result, "state_bytes_per_token", info->state_bytes_per_token);
     cli_add_count(result, "default_window", window);
     cli_add_count(result, "memory_bytes",
-                  info->weight_bytes + window * info->state_bytes_per_token);
+                  info->weight_bytes + saker_model_state_needed(model->handle, window));
 }
 
 static void add_capabilities(cli_object *result, const cli_model *model) {

@@ -47,8 +47,11 @@ static saker_status branch_off(const sk_queue *queue, const sk_source *from,
 /* Nothing is set aside for the rest of a reply, which is rarely as long as it may be. A page to
  * spare keeps a request from starting only to be stopped at once. */
 static size_t bytes_to_get_going(const saker_request *request, const saker_sequence *sequence) {
-    size_t length = sk_request_goal(request) + SK_PAGE_TOKENS;
-    return sk_sequence_growth(sequence, SK_MIN(length, request->most_tokens));
+    size_t length = SK_MIN(sk_request_goal(request) + SK_PAGE_TOKENS, request->most_tokens);
+    size_t growth = sk_sequence_growth(sequence, length);
+    uint64_t at_once =
+        saker_model_state_needed(sequence->model, length); /* less, if layers slide */
+    return SK_MIN(growth, at_once);
 }
 
 static uint64_t bytes_needed_with(const sk_queue *queue, const saker_request *request,

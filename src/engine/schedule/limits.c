@@ -27,21 +27,31 @@ static uint64_t default_memory_bytes(const saker_model_info *model) {
     return SK_MAX((size - SK_MIN(model->weight_bytes, size)) / 2, size / 16);
 }
 
-static saker_status settle_context(saker_scheduler_options *options, const saker_model_info *model,
-                                   uint64_t fixed, saker_error *error) {
-    uint64_t page_bytes = model->state_bytes_per_token * SK_PAGE_TOKENS;
-    uint64_t room = options->memory_bytes - SK_MIN(fixed, options->memory_bytes);
-    uint64_t pages = SK_MIN(room / page_bytes, SAKER_MAX_SEQUENCE_LENGTH / SK_PAGE_TOKENS);
-    int32_t most = (int32_t)SK_MAX(pages, 1) * SK_PAGE_TOKENS;
-    int32_t preset = model->trained_length ? SK_MIN(model->trained_length, most) : most;
+/* In whole pages, and at least one. */
+static int32_t longest_context(const saker_model *model, uint64_t budget) {
+    size_t fits = 1, too_many = SAKER_MAX_SEQUENCE_LENGTH / SK_PAGE_TOKENS + 1;
+    while (fits + 1 < too_many) {
+        size_t pages = (fits + too_many) / 2;
+        if (saker_model_state_needed(model, pages * SK_PAGE_TOKENS) <= budget)
+            fits = pages;
+        else
+            too_many = pages;
+    }
+    return (int32_t)fits * SK_PAGE_TOKENS;
+}
+
+static saker_status settle_context(saker_scheduler_options *options, const saker_model *model,
+                                   int32_t trained_length, saker_error *error) {
+    int32_t most = longest_context(model, options->memory_bytes);
+    int32_t preset = trained_length ? SK_MIN(trained_length, most) : most;
     SK_TRY(settle_count(&options->max_context, "max_context", preset, SAKER_MAX_SEQUENCE_LENGTH,
                         error));
-    uint64_t needed_pages = sk_page_count((size_t)options->max_context);
-    if (needed_pages > pages)
-        return sk_fail(
-            error, SAKER_ERROR_ARGUMENT,
-            "a context of %d tokens needs %" PRIu64 " bytes, and the memory budget is %" PRIu64,
-            options->max_context, fixed + needed_pages * page_bytes, options->memory_bytes);
+    uint64_t needed = saker_model_state_needed(model, (size_t)options->max_context);
+    if (needed > options->memory_bytes)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "a context of %d tokens needs %" PRIu64
+                       " bytes, and the memory budget is %" PRIu64,
+                       options->max_context, needed, options->memory_bytes);
     return SAKER_OK;
 }
 
@@ -59,5 +69,5 @@ saker_status sk_settle_limits(const saker_model *model, saker_scheduler_options 
         settle_count(&options->max_running, "max_running", DEFAULT_RUNNING, MOST_RUNNING, error));
     SK_TRY(
         settle_count(&options->max_waiting, "max_waiting", DEFAULT_WAITING, MOST_WAITING, error));
-    return settle_context(options, &info, sk_model_bytes_per_sequence(model), error);
+    return settle_context(options, model, info.trained_length, error);
 }
