@@ -151,18 +151,20 @@ def round_to_q8_0(tensors: Tensors) -> Tensors:
     }
 
 
-def write_gguf(folder: Path, tokens: list[int]) -> Logits:
-    """The source's weights are exact in Q8_0, so its logits are those of the file."""
+def write_gguf_source(source: Path) -> None:
+    """Its weights are exact in Q8_0, so its logits are those of the file."""
     sizes = shape(32, 64, 2, 1, head_dim=32) | delta_shape(2, 32, 4, 32)
     text = text_settings("LFLF", **sizes)
+    write_published_form(source, text, tied=True, dtype=torch.float32)
+    edit_tensors(source, round_to_q8_0)
+    edit_json(source / "config.json", lambda c: c["text_config"].update(full_attention_interval=2))
+
+
+def write_gguf(folder: Path, tokens: list[int]) -> Logits:
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as name:
         source = Path(name)
-        write_published_form(source, text, tied=True, dtype=torch.float32)
-        edit_tensors(source, round_to_q8_0)
-        edit_json(
-            source / "config.json", lambda c: c["text_config"].update(full_attention_interval=2)
-        )
+        write_gguf_source(source)
         llama_cpp_tools.convert(source, folder / "model.gguf", "q8_0", vocabulary=False)
         Reference(source).rows(tokens).detach().numpy().astype("<f4").tofile(folder / "mtp.f32")
         return transformers_logits(source, tokens)

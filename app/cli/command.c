@@ -25,6 +25,8 @@ static const cli_flag weight_flags[] = {
     {"--quantize", NULL, "quantize float weights to 4 bits", CLI_FIELD(cli_call, quantize)},
     {"--bits", "N", "quantize them to 2, 3, 4, 5, 6 or 8 bits", CLI_FIELD(cli_call, bits),
      .choices = "2|3|4|5|6|8"},
+    {"--adapter", "DIR", "a LoRA adapter from PEFT or MLX: a folder or a repo id",
+     CLI_FIELD(cli_call, adapter)},
     {"--exact", NULL, "f32 activations and cache, to compare with a reference",
      CLI_FIELD(cli_call, exact)},
     {"--kv-bits", "N", "precision of the attention cache: 16 or 8 (16)",

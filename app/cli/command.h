@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct cli_call {
-    const char *model, *tokenizer_file, *template_file, *isa;
+    const char *model, *tokenizer_file, *template_file, *adapter, *isa;
     int32_t bits, kv_bits, threads;
     bool quantize, exact, json, help;
 

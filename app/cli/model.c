@@ -87,6 +87,13 @@ static void note_shape(const cli_model *model) {
              info->threads, info->threads == 1 ? "" : "s");
 }
 
+static void note_adapter(const char *name, const saker_adapter *adapter) {
+    saker_adapter_info info = {.size = sizeof info};
+    saker_adapter_describe(adapter, &info);
+    cli_note("adapter: %s, %s, rank %zu on %zu matrices, %s", name, info.format, info.rank,
+             info.modules, cli_format_size(info.bytes).text);
+}
+
 saker_status cli_load_speculating_model(const cli_call *call, const cli_speculation *speculation,
                                         cli_model *model, saker_error *error) {
     *model = (cli_model){.name = cli_model_name(call), .info.size = sizeof model->info};
@@ -103,19 +110,25 @@ saker_status cli_load_speculating_model(const cli_call *call, const cli_speculat
                                    .on_notice = on_notice,
                                    .cancel = cli_interrupted,
                                    .mtp = speculation->mtp};
-    char *path, *draft_path = NULL;
+    char *path, *draft_path = NULL, *adapter_path = NULL;
     CLI_TRY(cli_locate_model(model->name, HUB_WEIGHTS, false, &path, error));
     saker_status status = SAKER_OK;
     if (speculation->draft_model)
         status = cli_locate_model(speculation->draft_model, HUB_WEIGHTS, false, &draft_path, error);
+    if (status == SAKER_OK && call->adapter)
+        status = cli_locate_model(call->adapter, HUB_ADAPTER, false, &adapter_path, error);
     options.draft_model = draft_path;
+    options.adapter = adapter_path;
     if (status == SAKER_OK)
         status = saker_model_load(path, &options, &model->handle, error);
+    free(adapter_path);
     free(draft_path);
     free(path);
     CLI_TRY(status);
     saker_model_describe(model->handle, &model->info);
     note_shape(model);
+    if (call->adapter)
+        note_adapter(call->adapter, saker_model_adapter(model->handle));
     if (model->info.drafter_weight_bytes)
         cli_note("drafter: %s, %s", speculation->mtp ? "the MTP head" : speculation->draft_model,
                  cli_format_size(model->info.drafter_weight_bytes).text);

@@ -51,8 +51,23 @@ static saker_status download_index(update *run, saker_error *error) {
     return SAKER_OK;
 }
 
+static saker_status choose_adapter_files(update *run, saker_error *error) {
+    const char *weights =
+        is_listed(run, HUB_MLX_ADAPTER_FILE) ? HUB_MLX_ADAPTER_FILE : HUB_PEFT_FILE;
+    const char *needed[] = {HUB_ADAPTER_CONFIG_FILE, weights};
+    for (size_t i = 0; i < sizeof needed / sizeof *needed; i++) {
+        if (!is_listed(run, needed[i]))
+            return hub_fail(error, SAKER_ERROR_UNSUPPORTED, "%s is no adapter: it has no %s",
+                            run->snapshot->id, needed[i]);
+        HUB_TRY(want(run, needed[i], error));
+    }
+    return SAKER_OK;
+}
+
 static saker_status choose_files(update *run, saker_error *error) {
     hub_files files = run->options->files;
+    if (files == HUB_ADAPTER)
+        return choose_adapter_files(run, error);
     HUB_TRY(check_listing(run, error));
     bool sharded = files == HUB_WEIGHTS && !is_listed(run, HUB_WEIGHTS_FILE);
     if (sharded)

@@ -17,6 +17,8 @@ static const struct {
 };
 
 const char *hub_small_file(hub_files files, size_t index) {
+    if (files == HUB_ADAPTER)
+        return index == 0 ? HUB_ADAPTER_CONFIG_FILE : NULL;
     if (index >= sizeof small_files / sizeof *small_files || small_files[index].from > files)
         return NULL;
     return small_files[index].name;
@@ -90,6 +92,9 @@ hub_path hub_tagged_file(const hub_snapshot *snapshot, hub_files files) {
 bool hub_is_usable(const hub_snapshot *snapshot, hub_files files) {
     if (snapshot->commit[0] == '\0')
         return false;
+    if (files == HUB_ADAPTER)
+        return holds(snapshot, HUB_ADAPTER_CONFIG_FILE) &&
+               (holds(snapshot, HUB_PEFT_FILE) || holds(snapshot, HUB_MLX_ADAPTER_FILE));
     if (snapshot->tag[0])
         return hub_tagged_file(snapshot, files).text[0];
     if (files == HUB_WEIGHTS)

@@ -8,6 +8,9 @@
 #define HUB_TOKENIZER_FILE "tokenizer.json"
 #define HUB_WEIGHTS_FILE "model.safetensors"
 #define HUB_INDEX_FILE "model.safetensors.index.json"
+#define HUB_ADAPTER_CONFIG_FILE "adapter_config.json"
+#define HUB_PEFT_FILE "adapter_model.safetensors"
+#define HUB_MLX_ADAPTER_FILE "adapters.safetensors"
 
 /* The name of one of the files beside the weights; NULL past the last. A repo may lack any. */
 const char *hub_small_file(hub_files files, size_t index);

@@ -17,11 +17,12 @@ void hub_gguf_tag(const char *name, char tag[HUB_MAX_TAG + 1]);
 /* Whether `tag` is that, or the stem, in either case. */
 bool hub_gguf_has_tag(const char *name, const char *tag);
 
-/* Each includes those before it. */
+/* Each of the first three includes those before it. */
 typedef enum hub_files {
     HUB_CONFIG,    /* config.json and generation_config.json */
     HUB_TOKENIZER, /* the tokenizer and its chat template */
     HUB_WEIGHTS,   /* model.safetensors, or an index and its shards */
+    HUB_ADAPTER,   /* a LoRA adapter's config and weights */
 } hub_files;
 
 typedef struct hub_options {

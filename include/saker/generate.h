@@ -123,6 +123,10 @@ typedef struct saker_generate_options {
      * many. */
     size_t (*on_draft)(void *user, const saker_token *tokens, size_t count, saker_token *draft,
                        size_t most);
+
+    /* For a scheduler, which borrows it for good: as in saker_sequence_options. saker_generate
+     * goes by its sequence, and takes no other adapter here. */
+    const saker_adapter *adapter;
 } saker_generate_options;
 
 typedef enum saker_finish {

@@ -31,6 +31,10 @@ typedef struct saker_model_options {
      * for the two files. */
     const char *draft_model; /* its path */
     bool mtp;                /* the model's own head for multi-token prediction */
+
+    /* The folder of a LoRA adapter, for every sequence that is given no other. It is no part of
+     * what saker_model_save writes. */
+    const char *adapter;
 } saker_model_options;
 
 /* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need

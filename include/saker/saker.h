@@ -11,6 +11,7 @@
 #ifndef SAKER_SAKER_H
 #define SAKER_SAKER_H
 
+#include "saker/adapter.h"
 #include "saker/common.h"
 #include "saker/decide.h"
 #include "saker/generate.h"

@@ -1,13 +1,13 @@
 /* Sequences, and the step that runs them through a model.
  *
- * A row's outputs depend only on the model, the sequence's window and the tokens up to that row:
- * they have the same bits whatever the batch, the chunk size, the threads or the instruction set
- * (but for "avx512bf16").
- * Calls on one model are safe from several threads, as long as each sequence is used by one
- * thread at a time. */
+ * A row's outputs depend only on the model, the sequence's adapter and window, and the tokens up
+ * to that row: they have the same bits whatever the batch, the chunk size, the threads or the
+ * instruction set (but for "avx512bf16"). Calls on one model are safe from several threads, as long
+ * as each sequence is used by one thread at a time. */
 #ifndef SAKER_SEQUENCE_H
 #define SAKER_SEQUENCE_H
 
+#include "saker/adapter.h"
 #include "saker/common.h"
 #include "saker/model.h"
 
@@ -22,6 +22,7 @@ typedef struct saker_sequence_options {
     size_t size;
     int32_t window;      /* a row sees at most this many positions; 0: all of them */
     int32_t sink_tokens; /* how many of those are the sequence's first; less than the window */
+    const saker_adapter *adapter; /* borrowed; NULL: the one that the model was loaded with */
 } saker_sequence_options;
 
 SAKER_API saker_status saker_sequence_create(saker_model *model,
@@ -66,10 +67,10 @@ SAKER_API void saker_sequence_set_floor(saker_sequence *sequence, size_t floor);
 SAKER_API saker_status saker_sequence_save(const saker_sequence *sequence, const char *folder,
                                            saker_error *error);
 
-/* Fills an empty sequence with what was saved from one with the same weights, cache and window.
- * The status is SAKER_ERROR_UNSUPPORTED if the folder holds only other state, SAKER_ERROR_FORMAT
- * if it is damaged, and SAKER_ERROR_IO if there is none. Whatever the status, the sequence can be
- * used, and holds the part that was sound. */
+/* Fills an empty sequence with what was saved from one with the same weights, adapter, cache and
+ * window. The status is SAKER_ERROR_UNSUPPORTED if the folder holds only other state,
+ * SAKER_ERROR_FORMAT if it is damaged, and SAKER_ERROR_IO if there is none. Whatever the status,
+ * the sequence can be used, and holds the part that was sound. */
 SAKER_API saker_status saker_sequence_load(saker_sequence *sequence, const char *folder,
                                            saker_error *error);
 

@@ -9,8 +9,9 @@ enum { SK_MAX_STATES = 4, SK_NO_ROW = -1 };
 
 /* What the model knows of a sequence. */
 typedef struct sk_timeline {
-    int32_t window, sinks;       /* a window of 0 is unbounded */
-    void *states[SK_MAX_STATES]; /* one for each of the model's state stores */
+    int32_t window, sinks;            /* a window of 0 is unbounded */
+    void *states[SK_MAX_STATES];      /* one for each of the model's state stores */
+    const struct sk_adapter *adapter; /* or NULL */
 } sk_timeline;
 
 typedef struct sk_batch_row {

@@ -2,15 +2,25 @@
 #include "saker/generate.h"
 
 #include "decode/generation.h"
+#include "engine/adapter.h"
 #include "engine/generator.h"
-#include "engine/model.h"
 
 /* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
 enum { STEP_ROWS = 256 };
 
+static saker_status check_adapter(const saker_sequence *sequence, const saker_adapter *wanted,
+                                  saker_error *error) {
+    const sk_adapter *adapter;
+    SK_TRY(sk_choose_adapter(sequence->model, wanted, &adapter, error));
+    if (wanted && adapter != sequence->timeline.adapter)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the sequence was not made with this adapter");
+    return SAKER_OK;
+}
+
 static saker_status drive(sk_generator *generator, saker_sequence *sequence, saker_error *error) {
     const saker_generate_options *options = sk_generator_options(generator);
     saker_step_options step_options = {sizeof step_options, options->cancel, options->user};
+    SK_TRY(check_adapter(sequence, options->adapter, error));
     sk_generator_attach(generator, sequence);
     while (sk_generator_phase(generator) != SK_PHASE_FINISHED) {
         saker_row rows[STEP_ROWS];

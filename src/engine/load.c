@@ -161,6 +161,8 @@ saker_status saker_model_load(const char *path, const saker_model_options *given
     saker_status status = load_model(path, &options, compute, &loaded, error);
     if (status == SAKER_OK)
         status = load_drafter(loaded, options, compute, error);
+    if (status == SAKER_OK && options.adapter)
+        status = saker_adapter_load(loaded, options.adapter, &loaded->adapter, error);
     if (status != SAKER_OK) {
         saker_model_free(loaded);
         sk_pool_free(compute.pool);

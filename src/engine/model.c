@@ -32,6 +32,7 @@ void saker_model_free(saker_model *model) {
     if (!model)
         return;
     saker_model_free(model->drafter);
+    saker_adapter_free(model->adapter);
     saker_tokenizer_free(model->tokenizer);
     if (model->backend && !model->is_mtp) {
         sk_network_free(&model->network);

@@ -15,6 +15,7 @@ struct saker_model {
     bool exact;
     saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
     saker_error tokenizer_error;
+    saker_adapter *adapter; /* that it was loaded with, or NULL */
 
     /* A drafter is a model too, owned by the one that it serves, on whose threads it runs. */
     saker_model *drafter, *served; /* each may be NULL */

@@ -86,7 +86,7 @@ saker_status sk_save_more(sk_saving *saving, saker_error *error) {
     const saker_sequence *sequence = saving->sequence;
     saker_status status = SAKER_OK;
     if (!archive->draft)
-        status = sk_archive_begin(archive, sequence->tokens, (size_t)sequence->length, error);
+        status = sk_archive_begin(archive, sk_sequence_prefix(sequence), error);
     if (status == SAKER_OK)
         status = write_next_file(saving, error);
     if (status == SAKER_OK)
@@ -201,7 +201,10 @@ saker_status saker_sequence_load(saker_sequence *sequence, const char *folder, s
     SK_TRY(sk_archive_open(&options, &archive, error));
     const sk_record *record = newest_record(archive);
     saker_status status;
-    if (record)
+    if (record && record->adapter != sk_sequence_prefix(sequence).adapter)
+        status = sk_fail(error, SAKER_ERROR_UNSUPPORTED, "%s was saved with %s adapter", folder,
+                         record->adapter ? "another" : "no");
+    else if (record)
         status = load_record(archive, record, sequence, error);
     else if (reason.status != SAKER_OK)
         status = sk_fail(error, reason.status, "%s", reason.message);

@@ -2,8 +2,14 @@
 #ifndef SK_ENGINE_SAVED_H
 #define SK_ENGINE_SAVED_H
 
-#include "engine/model.h"
+#include "engine/adapter.h"
 #include "state/archive.h"
+
+/* What a sequence is cached and saved under. It borrows the tokens. */
+static inline sk_prefix sk_sequence_prefix(const saker_sequence *sequence) {
+    return (sk_prefix){sequence->tokens, (size_t)sequence->length,
+                       sk_adapter_identity(sequence->timeline.adapter)};
+}
 
 /* The key of the archive for a model's sequences with this window. */
 saker_status sk_archive_key(saker_model *model, const sk_timeline *timeline, uint64_t *key,

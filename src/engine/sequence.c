@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/number.h"
-#include "engine/model.h"
+#include "engine/adapter.h"
 
 /* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
 enum { APPEND_ROWS = 256 };
@@ -19,6 +19,7 @@ static saker_status open_sequence(saker_model *model, const saker_sequence *sour
     sequence->length = source->length;
     sequence->timeline.window = source->timeline.window;
     sequence->timeline.sinks = source->timeline.sinks;
+    sequence->timeline.adapter = model->served ? NULL : source->timeline.adapter;
     saker_status status = SAKER_OK;
     if (!SK_RESERVE(sequence->tokens, sequence->capacity, (size_t)source->length + 1))
         status = sk_fail_memory(error);
@@ -54,6 +55,7 @@ saker_status saker_sequence_create(saker_model *model, const saker_sequence_opti
                        "the sink tokens (%d) must be fewer than the window's positions (%d)",
                        options.sink_tokens, options.window);
     saker_sequence empty = {.timeline = {.window = options.window, .sinks = options.sink_tokens}};
+    SK_TRY(sk_choose_adapter(model, options.adapter, &empty.timeline.adapter, error));
     return open_sequence(model, &empty, sequence, error);
 }
 

@@ -103,22 +103,22 @@ saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_
                    status == SAKER_ERROR_IO ? "missing" : "damaged: it is not what was saved");
 }
 
-saker_status sk_archive_begin(sk_archive *archive, const saker_token *tokens, size_t length,
-                              saker_error *error) {
+saker_status sk_archive_begin(sk_archive *archive, sk_prefix list, saker_error *error) {
     if (!sk_prefix_reserve(&archive->records))
         return sk_fail_memory(error);
-    archive->draft = sk_record_create(tokens, length);
+    archive->draft = sk_record_create(list);
     if (!archive->draft)
         return sk_fail_memory(error);
-    sk_match match = sk_prefix_find(&archive->records, tokens, length);
-    size_t shared = match.length == length ? sk_page_count(length) : match.length / SK_PAGE_TOKENS;
+    sk_match match = sk_prefix_find(&archive->records, list);
+    size_t shared =
+        match.length == list.length ? sk_page_count(list.length) : match.length / SK_PAGE_TOKENS;
     for (size_t page = 0; page < shared; page++)
         archive->draft->pages[page] = ((const sk_record *)match.leaf->value)->pages[page];
     return SAKER_OK;
 }
 
 static uint64_t record_bytes(const sk_record *record) {
-    return sk_record_encoded_size(record->length) + SK_STATE_FILE_OVERHEAD;
+    return sk_record_encoded_size(record) + SK_STATE_FILE_OVERHEAD;
 }
 
 saker_status sk_archive_put(sk_archive *archive, size_t page, sk_bytes bytes, saker_error *error) {
@@ -156,7 +156,7 @@ saker_status sk_archive_commit(sk_archive *archive, size_t length, saker_error *
 
     bool keeps_one = archive->options.keeps_one;
     size_t covered =
-        keeps_one ? 0 : sk_prefix_find(&archive->records, record->tokens, length).length;
+        keeps_one ? 0 : sk_prefix_find(&archive->records, sk_record_prefix(record)).length;
     bool wanted = length > covered && sk_archive_make_room(archive, record_bytes(record));
     saker_status status = wanted ? write_record(archive, record, error) : SAKER_OK;
     if (record->file.serial && keeps_one)
@@ -165,7 +165,7 @@ saker_status sk_archive_commit(sk_archive *archive, size_t length, saker_error *
         evict(archive, sk_prefix_victim(&archive->records));
     archive->draft = NULL;
     if (record->file.serial)
-        record = sk_prefix_add(&archive->records, record->tokens, length, record);
+        record = sk_prefix_add(&archive->records, sk_record_prefix(record), record);
     discard(archive, record);
     return status;
 }

@@ -55,8 +55,7 @@ saker_status sk_archive_read(sk_archive *archive, const sk_record *record, size_
                              sk_state_file *file, saker_error *error);
 
 /* Starts a draft, with the pages that it can share with a record. */
-saker_status sk_archive_begin(sk_archive *archive, const saker_token *tokens, size_t length,
-                              saker_error *error);
+saker_status sk_archive_begin(sk_archive *archive, sk_prefix list, saker_error *error);
 
 /* Sets a page of the draft, unless it has those bytes; empty bytes leave it without a file. Other
  * records make room for it, and if that is not enough the status is SAKER_ERROR_LIMIT. */

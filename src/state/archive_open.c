@@ -89,7 +89,7 @@ static saker_status adopt_record(sk_archive *archive, uint64_t serial, bool *unr
     }
     record->file.serial = serial;
     archive->used_bytes += record->file.bytes;
-    sk_record *needless = sk_prefix_add(&archive->records, record->tokens, record->length, record);
+    sk_record *needless = sk_prefix_add(&archive->records, sk_record_prefix(record), record);
     if (needless) { /* a kill came between writing a record and removing the one that it extends */
         path = sk_archive_path(archive->folder, SK_STATE_RECORD, needless->file.serial);
         unlink(path.text);

@@ -22,13 +22,22 @@ typedef struct place {
     size_t index, before, after;
 } place;
 
-static place locate(const sk_prefix_tree *tree, const saker_token *tokens, size_t count) {
+static bool comes_before(const sk_leaf *leaf, sk_prefix list, size_t common) {
+    if (leaf->adapter != list.adapter)
+        return leaf->adapter < list.adapter;
+    return common < list.length &&
+           (common == leaf->length || leaf->tokens[common] < list.tokens[common]);
+}
+
+static place locate(const sk_prefix_tree *tree, sk_prefix list) {
     place found = {0};
     for (size_t end = tree->count; found.index < end;) {
         size_t middle = found.index + (end - found.index) / 2;
         const sk_leaf *leaf = &tree->leaves[middle];
-        size_t common = sk_common_prefix(leaf->tokens, leaf->length, tokens, count);
-        if (common < count && (common == leaf->length || leaf->tokens[common] < tokens[common])) {
+        size_t common = leaf->adapter == list.adapter
+                            ? sk_common_prefix(leaf->tokens, leaf->length, list.tokens, list.length)
+                            : 0;
+        if (comes_before(leaf, list, common)) {
             found.index = middle + 1;
             found.before = common;
         } else {
@@ -45,8 +54,8 @@ static sk_match best_neighbour(const sk_prefix_tree *tree, place at) {
     return (sk_match){at.after ? &tree->leaves[at.index] : NULL, at.after};
 }
 
-sk_match sk_prefix_find(const sk_prefix_tree *tree, const saker_token *tokens, size_t count) {
-    return best_neighbour(tree, locate(tree, tokens, count));
+sk_match sk_prefix_find(const sk_prefix_tree *tree, sk_prefix list) {
+    return best_neighbour(tree, locate(tree, list));
 }
 
 void sk_prefix_touch(const sk_prefix_tree *tree, sk_match match) {
@@ -61,15 +70,16 @@ bool sk_prefix_reserve(sk_prefix_tree *tree) {
     return SK_RESERVE(tree->leaves, tree->capacity, tree->count + 1);
 }
 
-void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t length, void *value) {
+void *sk_prefix_add(sk_prefix_tree *tree, sk_prefix list, void *value) {
     tree->clock++;
-    place at = locate(tree, tokens, length);
+    place at = locate(tree, list);
     sk_match match = best_neighbour(tree, at);
-    if (match.length == length) {
+    if (match.length == list.length) {
         sk_prefix_touch(tree, match);
         return value;
     }
-    sk_leaf added = {tokens, length, at.before, tree->clock, .value = value};
+    sk_leaf added = {list.adapter, list.tokens, list.length,
+                     at.before,    tree->clock, .value = value};
     if (match.leaf && match.length == match.leaf->length) {
         void *replaced = match.leaf->value;
         added.branch = match.leaf->branch;

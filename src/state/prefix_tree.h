@@ -5,7 +5,15 @@
 
 #include "saker/common.h"
 
+/* Lists of different adapters have nothing in common, whatever their tokens. */
+typedef struct sk_prefix {
+    const saker_token *tokens; /* [length] */
+    size_t length;
+    uint64_t adapter; /* its identity, or 0 */
+} sk_prefix;
+
 typedef struct sk_leaf {
+    uint64_t adapter;
     const saker_token *tokens; /* [length], borrowed */
     size_t length;
     size_t branch; /* tokens in common with the leaf before */
@@ -28,8 +36,8 @@ typedef struct sk_match {
 
 size_t sk_common_prefix(const saker_token *a, size_t a_count, const saker_token *b, size_t b_count);
 
-/* A leaf that has the longest prefix in common with `tokens`. */
-sk_match sk_prefix_find(const sk_prefix_tree *tree, const saker_token *tokens, size_t count);
+/* A leaf that has the longest prefix in common with the list. */
+sk_match sk_prefix_find(const sk_prefix_tree *tree, sk_prefix list);
 
 /* Notes that a match was put to use. Borrowing a leaf's opening alone does not keep it young. */
 void sk_prefix_touch(const sk_prefix_tree *tree, sk_match match);
@@ -40,7 +48,7 @@ bool sk_prefix_reserve(sk_prefix_tree *tree);
 /* Adds a list. Returns the value that the tree has no use for, if any: that of the leaf which the
  * list extends, or `value` itself if a leaf covers the list, the list is empty or memory ran out.
  */
-void *sk_prefix_add(sk_prefix_tree *tree, const saker_token *tokens, size_t length, void *value);
+void *sk_prefix_add(sk_prefix_tree *tree, sk_prefix list, void *value);
 
 void sk_prefix_remove(sk_prefix_tree *tree, sk_leaf *leaf);
 

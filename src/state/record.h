@@ -2,6 +2,7 @@
 #ifndef SK_STATE_RECORD_H
 #define SK_STATE_RECORD_H
 
+#include "state/prefix_tree.h"
 #include "state/store.h"
 
 /* A file of an archive. */
@@ -13,15 +14,20 @@ typedef struct sk_file_ref {
 /* One allocation, to be freed with free. */
 typedef struct sk_record {
     sk_file_ref file;
+    uint64_t adapter; /* as in sk_prefix */
     size_t length;
     saker_token *tokens; /* [length] */
     sk_file_ref pages[]; /* [sk_page_count(length)] */
 } sk_record;
 
 /* Copies the tokens, and names no files. NULL if memory ran out. */
-sk_record *sk_record_create(const saker_token *tokens, size_t length);
+sk_record *sk_record_create(sk_prefix list);
 
-size_t sk_record_encoded_size(size_t length);
+static inline sk_prefix sk_record_prefix(const sk_record *record) {
+    return (sk_prefix){record->tokens, record->length, record->adapter};
+}
+
+size_t sk_record_encoded_size(const sk_record *record);
 void sk_record_encode(const sk_record *record, sk_buffer *bytes);
 saker_status sk_record_decode(sk_bytes bytes, sk_record **record, saker_error *error);
 

@@ -395,3 +395,13 @@ def test_ggufs_are_listed_and_removed_by_tag(ggufs, cache):
     assert "nothing of it is cached" in saker_error("rm", f"{REPO}:Q8_0")
     saker("rm", REPO)
     assert listed() == ([], [])
+
+
+@pytest.mark.parametrize("name", ["llama", "mlx-4"])
+def test_an_adapter_is_downloaded(hub, no_network, name):
+    call = ["info", "--model", FIXTURES / name, "--adapter", REPO]
+    assert "is no adapter: it has no adapter_config.json" in saker_error(*call)
+    files = (FIXTURES / "adapters" / name).glob("adapter*")
+    hub.publish({path.name: path.read_bytes() for path in files} | UNWANTED)
+    assert f"adapter: {REPO}, " in saker(*call).stderr
+    assert f"adapter: {REPO}, " in saker(*call, env=no_network).stderr

@@ -296,6 +296,20 @@ static void a_model_that_is_loaded_and_run(void **state) {
     fail_everywhere(try_a_model);
 }
 
+static void try_an_adapter(void) {
+    saker_adapter *adapter;
+    start_failing();
+    bool loaded = stop_failing(
+        saker_adapter_load(toy_model, FIXTURES "/adapters/llama.rslora", &adapter, &test_error));
+    assert_int_equal(loaded, adapter != NULL);
+    saker_adapter_free(adapter);
+}
+
+static void an_adapter_that_is_loaded(void **state) {
+    (void)state;
+    fail_everywhere(try_an_adapter);
+}
+
 static int unload(void **state) {
     saker_generation_clear(&expected);
     return unload_toy_model(state);
@@ -308,6 +322,7 @@ int main(void) {
         cmocka_unit_test(a_reply_with_every_option),
         cmocka_unit_test(a_sequence_that_is_loaded_forked_and_saved),
         cmocka_unit_test(a_scheduler_with_a_state_folder),
+        cmocka_unit_test(an_adapter_that_is_loaded),
         cmocka_unit_test(a_model_that_is_loaded_and_run),
     };
     const struct CMUnitTest hybrid_tests[] = {

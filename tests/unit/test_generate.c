@@ -37,7 +37,8 @@ static int unload(void **state) {
 }
 
 static saker_sequence *new_sequence(int32_t window) {
-    saker_sequence_options options = {sizeof options, window, window ? 4 : 0};
+    saker_sequence_options options = {sizeof options, .window = window,
+                                      .sink_tokens = window ? 4 : 0};
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(model, &options, &sequence, &test_error));
     return sequence;

@@ -295,7 +295,7 @@ static sk_archive *open_neighbour(uint64_t key, int32_t records, time_t time) {
     sk_buffer page = {0};
     memset(sk_buffer_extend(&page, bytes_of_pages(1)), 0, bytes_of_pages(1));
     for (saker_token token = 0; token < records; token++) {
-        assert_ok(sk_archive_begin(archive, &token, 1, &test_error));
+        assert_ok(sk_archive_begin(archive, (sk_prefix){&token, 1, 0}, &test_error));
         assert_ok(sk_archive_put(archive, 0, (sk_bytes){page.data, page.size}, &test_error));
         assert_ok(sk_archive_commit(archive, 1, &test_error));
     }
@@ -360,7 +360,8 @@ static void a_folder_is_private_and_has_one_user(void **state) {
 }
 
 static saker_sequence *new_sequence(saker_model *model, int32_t window) {
-    saker_sequence_options options = {sizeof options, window, window ? 4 : 0};
+    saker_sequence_options options = {sizeof options, .window = window,
+                                      .sink_tokens = window ? 4 : 0};
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(model, &options, &sequence, &test_error));
     return sequence;
@@ -460,7 +461,7 @@ static void the_sample_of_version_1_opens(void **state) {
     sk_archive_options options = {.path = "state", .key = copy_sample(), .budget = UINT64_MAX};
     sk_archive *archive;
     assert_ok(sk_archive_open(&options, &archive, &test_error));
-    sk_match match = sk_prefix_find(&archive->records, text.tokens, text.count);
+    sk_match match = sk_prefix_find(&archive->records, (sk_prefix){text.tokens, text.count, 0});
     assert_int_equal(match.length, SAMPLE_LENGTH);
     for (size_t page = 0; page < 2; page++) {
         sk_state_file file;

@@ -54,7 +54,8 @@ static saker_model *load(int32_t threads, const char *isa) {
 }
 
 static saker_sequence *start(saker_model *model, size_t length) {
-    saker_sequence_options options = {sizeof options, base.setting->window, SINKS};
+    saker_sequence_options options = {sizeof options, .window = base.setting->window,
+                                      .sink_tokens = SINKS};
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(model, &options, &sequence, &test_error));
     assert_ok(saker_sequence_append(sequence, base.tokens, length, NULL, NULL, &test_error));

@@ -145,7 +145,8 @@ static saker_generate_options options_of(trial *t, loaded with) {
 }
 
 static saker_sequence *new_sequence(loaded with, int32_t window) {
-    saker_sequence_options options = {sizeof options, window, window ? 2 : 0};
+    saker_sequence_options options = {sizeof options, .window = window,
+                                      .sink_tokens = window ? 2 : 0};
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(with.model, &options, &sequence, &test_error));
     return sequence;

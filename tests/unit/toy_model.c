@@ -83,7 +83,8 @@ saker_token toy_token(const char *piece) {
 }
 
 saker_sequence *toy_sequence(int32_t window) {
-    saker_sequence_options options = {sizeof options, window, window ? 4 : 0};
+    saker_sequence_options options = {sizeof options, .window = window,
+                                      .sink_tokens = window ? 4 : 0};
     saker_sequence *sequence;
     assert_ok(saker_sequence_create(toy_model, &options, &sequence, &test_error));
     return sequence;

@@ -64,6 +64,7 @@ static saker_status load_models(evaluation *e, const cli_call *call, saker_error
         return SAKER_OK;
     cli_call as_stored = *call;
     as_stored.model = e->settings->against;
+    as_stored.adapter = NULL;
     as_stored.quantize = false;
     as_stored.bits = as_stored.kv_bits = 0;
     CLI_TRY(cli_load_model(&as_stored, &e->reference, error));

@@ -17,6 +17,10 @@ static saker_status pack(const cli_call *call, saker_error *error) {
     struct stat file;
     if (!settings->out)
         return cli_wrong_call(error, "pack needs --out FILE");
+    if (call->adapter)
+        return cli_wrong_call(
+            error,
+            "a packed file cannot hold an --adapter; give it to the command that runs the file");
     if (stat(settings->out, &file) == 0 && !S_ISREG(file.st_mode))
         return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", settings->out);
 

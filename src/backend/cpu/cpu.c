@@ -152,6 +152,7 @@ static void destroy(sk_backend *backend) {
     for (size_t i = 0; i < SK_MAX_PARTS; i++)
         sk_pages_free(&cpu->inputs[i]);
     sk_pages_free(&cpu->addend.memory);
+    sk_pages_free(&cpu->lowered.memory);
     sk_pages_free(&cpu->scratch);
     sk_pages_free(&cpu->turns.memory);
     sk_cpu_free_mixer(cpu->mixer);

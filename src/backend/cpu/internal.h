@@ -24,6 +24,7 @@ typedef struct sk_cpu {
     sk_cpu_rows registers[SK_REGISTER_COUNT];
 
     sk_cpu_rows addend;            /* a projection's result, on its way through a norm */
+    sk_cpu_rows lowered;           /* its inputs times the rows' adapters: see adapt.h */
     sk_pages inputs[SK_MAX_PARTS]; /* a projection's prepared inputs */
     sk_pages scratch;              /* [threads][scratch_stride] */
     size_t scratch_stride;

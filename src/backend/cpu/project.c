@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "backend/cpu/product.h"
+#include "backend/cpu/adapt.h"
 
 typedef struct projection_job {
     sk_cpu *cpu;
@@ -14,6 +14,7 @@ typedef struct projection_job {
     size_t task_rows;
     const sk_cpu_rows *outputs[SK_MAX_PARTS]; /* NULL: the rows' own logits */
     sk_combination combination;
+    bool adapted; /* some row's adapter has an addend for it */
 } projection_job;
 
 /* Finds or adds the form of the input that `matrix`, or NULL, stands for. */
@@ -76,7 +77,7 @@ static saker_status prepare(projection_job *job, saker_error *error) {
             return sk_fail_memory(error);
     }
     run_preparation(job);
-    return SAKER_OK;
+    return sk_cpu_lower(cpu, job->op, &job->adapted, error);
 }
 
 /* Fills tile[token][row] with one part's outputs. */
@@ -85,6 +86,8 @@ static void multiply(const projection_job *job, size_t part, sk_region at, sk_wo
     const sk_kernels *kernels = job->cpu->options.kernels;
     const sk_linear *linear = &job->op->parts[part];
     sk_cpu_multiply(job->cpu, linear->matrix, job->inputs[part], at, work, tile);
+    if (job->adapted)
+        sk_cpu_raise(job->cpu, job->op, part, at, tile);
     for (size_t t = 0; linear->bias && t < at.tokens; t++)
         for (size_t r = 0; r < at.rows; r++)
             tile[t * SK_TILE_STRIDE + r] += linear->bias[at.first_row + r];

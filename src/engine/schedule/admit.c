@@ -9,20 +9,19 @@ typedef struct origin {
     size_t coming_length;
 } origin;
 
-static size_t common_length(saker_token_span span, const saker_token *tokens, size_t count) {
-    return sk_common_prefix(span.tokens, span.count, tokens, count);
+static size_t common_length(sk_prefix a, sk_prefix b) {
+    return a.adapter == b.adapter ? sk_common_prefix(a.tokens, a.length, b.tokens, b.length) : 0;
 }
 
-static origin find_origin(const sk_queue *queue, saker_token_span span) {
-    origin best = {.saved_length = sk_prefix_cache_saved_length(&queue->cache, span)};
-    best.source = sk_prefix_cache_find(&queue->cache, span);
+static origin find_origin(const sk_queue *queue, sk_prefix wanted) {
+    origin best = {.saved_length = sk_prefix_cache_saved_length(&queue->cache, wanted)};
+    best.source = sk_prefix_cache_find(&queue->cache, wanted);
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *other = queue->running[i];
-        size_t held = common_length(span, other->sequence->tokens, (size_t)other->sequence->length);
+        size_t held = common_length(wanted, sk_sequence_prefix(other->sequence));
         if (!other->restoring)
             sk_source_consider(&best.source, other->sequence, held);
-        saker_token_span planned = sk_generator_reusable(other->generator);
-        size_t coming = common_length(span, planned.tokens, planned.count);
+        size_t coming = common_length(wanted, sk_request_prefix(other));
         if (coming > best.coming_length && (coming > held || other->restoring)) {
             best.leader = other;
             best.coming_length = coming;
@@ -32,12 +31,15 @@ static origin find_origin(const sk_queue *queue, saker_token_span span) {
 }
 
 /* Where two requests have parted, as after a system message, more are likely to. */
-static saker_status branch_off(const sk_queue *queue, const sk_source *from,
-                               saker_sequence **sequence, saker_error *error) {
+static saker_status branch_off(const sk_queue *queue, const saker_request *request,
+                               const sk_source *from, saker_sequence **sequence,
+                               saker_error *error) {
+    saker_sequence_options options = {.size = sizeof options,
+                                      .adapter = sk_generator_options(request->generator)->adapter};
     if (from->sequence)
         SK_TRY(saker_sequence_fork(from->sequence, sequence, error));
     else
-        SK_TRY(saker_sequence_create(queue->model, NULL, sequence, error));
+        SK_TRY(saker_sequence_create(queue->model, &options, sequence, error));
     sk_sequence_shorten(*sequence, from->ready);
     if (from->ready < from->common)
         sk_sequence_mark(*sequence, from->common);
@@ -79,7 +81,7 @@ static void start(sk_queue *queue, size_t index, saker_sequence *sequence, const
     request->next_length = from->saved_length;
     if (!request->restoring)
         sk_generator_attach(request->generator, sequence);
-    sk_prefix_cache_touch(&queue->cache, sk_generator_reusable(request->generator));
+    sk_prefix_cache_touch(&queue->cache, sk_request_prefix(request));
     for (size_t i = 0; i < index; i++)
         queue->requests[i]->overtaken += queue->requests[i]->awaits_memory;
     list_running(queue);
@@ -96,12 +98,12 @@ static void await_prefix(saker_request *request, const origin *from) {
 /* Returns whether later requests may be considered. */
 static bool consider(sk_queue *queue, size_t index) {
     saker_request *request = queue->requests[index];
-    saker_token_span span = sk_generator_reusable(request->generator);
-    origin from = find_origin(queue, span);
+    sk_prefix wanted = sk_request_prefix(request);
+    origin from = find_origin(queue, wanted);
     saker_sequence *sequence;
-    if (branch_off(queue, &from.source, &sequence, &request->error) != SAKER_OK)
+    if (branch_off(queue, request, &from.source, &sequence, &request->error) != SAKER_OK)
         return true;
-    sk_applicant applicant = {.reusable = span.count,
+    sk_applicant applicant = {.reusable = wanted.length,
                               .ready = from.source.ready,
                               .coming = from.coming_length,
                               .promised = request->promised,

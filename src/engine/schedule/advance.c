@@ -128,10 +128,10 @@ static void step(sk_queue *queue, size_t count) {
 }
 
 static void restore_until(sk_queue *queue, saker_request *request, double deadline) {
-    saker_token_span span = sk_generator_reusable(request->generator);
-    span.count = request->next_length; /* there is room for no more */
+    sk_prefix wanted = sk_request_prefix(request);
+    wanted.length = request->next_length; /* there is room for no more */
     do
-        request->restoring = sk_prefix_cache_restore_more(&queue->cache, request->sequence, span);
+        request->restoring = sk_prefix_cache_restore_more(&queue->cache, request->sequence, wanted);
     while (request->restoring && sk_seconds() < deadline);
     if (!request->restoring)
         sk_generator_attach(request->generator, request->sequence);

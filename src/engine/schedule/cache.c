@@ -34,13 +34,12 @@ void sk_prefix_cache_close(sk_prefix_cache *cache) {
 /* The leaf with just the tokens of `sequence`, or NULL. */
 static sk_leaf *leaf_like(const sk_prefix_cache *cache, const saker_sequence *sequence) {
     size_t length = (size_t)sequence->length;
-    sk_match match = sk_prefix_find(&cache->tree, sequence->tokens, length);
+    sk_match match = sk_prefix_find(&cache->tree, sk_sequence_prefix(sequence));
     return match.leaf && match.length == length && match.leaf->length == length ? match.leaf : NULL;
 }
 
 void sk_prefix_cache_keep(sk_prefix_cache *cache, saker_sequence *sequence) {
-    saker_sequence *needless =
-        sk_prefix_add(&cache->tree, sequence->tokens, (size_t)sequence->length, sequence);
+    saker_sequence *needless = sk_prefix_add(&cache->tree, sk_sequence_prefix(sequence), sequence);
     sk_leaf *leaf = needless == sequence ? NULL : leaf_like(cache, sequence);
     if (leaf)
         leaf->spared = cache->archive != NULL;
@@ -55,9 +54,9 @@ void sk_source_consider(sk_source *best, const saker_sequence *sequence, size_t 
 }
 
 /* Goes outwards from the longest match, for as long as a leaf has more in common than is ready. */
-sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span) {
+sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, sk_prefix wanted) {
     const sk_leaf *first = cache->tree.leaves;
-    sk_match match = sk_prefix_find(&cache->tree, span.tokens, span.count);
+    sk_match match = sk_prefix_find(&cache->tree, wanted);
     sk_source best = {0};
     size_t common = match.length;
     for (const sk_leaf *leaf = match.leaf; common > best.ready; leaf--) {
@@ -75,26 +74,26 @@ sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span sp
     return best;
 }
 
-size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span) {
+size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, sk_prefix wanted) {
     if (!cache->archive)
         return 0;
-    return sk_prefix_find(&cache->archive->records, span.tokens, span.count).length;
+    return sk_prefix_find(&cache->archive->records, wanted).length;
 }
 
-static void touch(const sk_prefix_tree *tree, saker_token_span span) {
-    sk_prefix_touch(tree, sk_prefix_find(tree, span.tokens, span.count));
+static void touch(const sk_prefix_tree *tree, sk_prefix wanted) {
+    sk_prefix_touch(tree, sk_prefix_find(tree, wanted));
 }
 
-void sk_prefix_cache_touch(const sk_prefix_cache *cache, saker_token_span span) {
-    touch(&cache->tree, span);
+void sk_prefix_cache_touch(const sk_prefix_cache *cache, sk_prefix wanted) {
+    touch(&cache->tree, wanted);
     if (cache->archive)
-        touch(&cache->archive->records, span);
+        touch(&cache->archive->records, wanted);
 }
 
 bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequence,
-                                  saker_token_span span) {
+                                  sk_prefix wanted) {
     size_t held = (size_t)sequence->length;
-    sk_match match = sk_prefix_find(&cache->archive->records, span.tokens, span.count);
+    sk_match match = sk_prefix_find(&cache->archive->records, wanted);
     if (match.length > held) {
         saker_error reason;
         size_t ready = sk_sequence_resume_point(sequence, held);

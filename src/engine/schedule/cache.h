@@ -37,16 +37,16 @@ typedef struct sk_source {
 /* Offers a sequence that has the first `common` of the tokens. */
 void sk_source_consider(sk_source *best, const saker_sequence *sequence, size_t common);
 
-sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, saker_token_span span);
-size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, saker_token_span span);
+sk_source sk_prefix_cache_find(const sk_prefix_cache *cache, sk_prefix wanted);
+size_t sk_prefix_cache_saved_length(const sk_prefix_cache *cache, sk_prefix wanted);
 
-/* Notes that a reply starts from what the cache has of `span`. */
-void sk_prefix_cache_touch(const sk_prefix_cache *cache, saker_token_span span);
+/* Notes that a reply starts from what the cache has of `wanted`. */
+void sk_prefix_cache_touch(const sk_prefix_cache *cache, sk_prefix wanted);
 
-/* Lengthens a prefix of `span` by a saved page. Returns false, with the sequence fit for use, once
- * there is no more to read. */
+/* Lengthens a prefix of `wanted` by a saved page. Returns false, with the sequence fit for use,
+ * once there is no more to read. */
 bool sk_prefix_cache_restore_more(sk_prefix_cache *cache, saker_sequence *sequence,
-                                  saker_token_span span);
+                                  sk_prefix wanted);
 
 /* Writes one file. Returns false if everything was saved already. */
 bool sk_prefix_cache_save_more(sk_prefix_cache *cache);

@@ -10,6 +10,7 @@
 struct saker_request {
     saker_scheduler *scheduler;
     sk_generator *generator;
+    const sk_adapter *adapter; /* or NULL */
     void (*on_end)(void *user);
     size_t prompt_count;
     size_t most_tokens; /* that its sequence will hold */
@@ -48,6 +49,12 @@ typedef struct sk_queue {
 
     saker_scheduler_info totals;
 } sk_queue;
+
+/* What a sequence may usefully hold for a request. */
+static inline sk_prefix sk_request_prefix(const saker_request *request) {
+    saker_token_span span = sk_generator_reusable(request->generator);
+    return (sk_prefix){span.tokens, span.count, sk_adapter_identity(request->adapter)};
+}
 
 /* The length that a request's sequence must reach to give its next token. */
 static inline size_t sk_request_goal(const saker_request *request) {

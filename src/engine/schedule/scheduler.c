@@ -225,6 +225,7 @@ static saker_status prepare(saker_request *request, const saker_token *prompt,
         return sk_fail(error, SAKER_ERROR_LIMIT,
                        "the maximum context length is %d tokens, and the prompt has %zu",
                        queue->options.max_context, count);
+    SK_TRY(sk_choose_adapter(queue->model, options.adapter, &request->adapter, error));
     int32_t room = queue->options.max_context - (int32_t)count;
     if (options.max_tokens == 0 || options.max_tokens > room)
         options.max_tokens = room;
