@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/hash.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/replace.h"
+#include "common/hash.h"
 
 #define FORMAT "saker conversation"
 enum { VERSION = 1 };
@@ -19,12 +19,12 @@ typedef struct checksum {
 
 /* Over the string and the NUL after it. */
 static uint64_t hash_string(uint64_t hash, json_object *string) {
-    return cli_hash(hash, json_object_get_string(string),
-                    (size_t)json_object_get_string_len(string) + 1);
+    return hash_bytes(hash, json_object_get_string(string),
+                      (size_t)json_object_get_string_len(string) + 1);
 }
 
 static checksum checksum_of(json_object *content) {
-    uint64_t hash = CLI_HASH_START;
+    uint64_t hash = HASH_START;
     bool raw = json_object_is_type(content, json_type_string);
     if (raw)
         hash = hash_string(hash, content);

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "cli/decide/results.h"
-#include "cli/hash.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/table/sink.h"
+#include "common/hash.h"
 
 enum { MAX_BATCH_ROWS = 64, MAX_BATCH_BYTES = 1 << 20 };
 
@@ -89,8 +89,8 @@ static saker_status read_entry(bulk *b, saker_error *error) {
     if (added->carried.failed || added->text.failed)
         return cli_fail_memory(error);
     b->position.rows++;
-    b->position.input = cli_hash_string(b->position.input, added->carried.text.data);
-    b->position.input = cli_hash_string(b->position.input, added->text.text.data);
+    b->position.input = hash_string(b->position.input, added->carried.text.data);
+    b->position.input = hash_string(b->position.input, added->text.text.data);
     return SAKER_OK;
 }
 
@@ -198,11 +198,10 @@ static saker_status start(bulk *b, saker_error *error) {
     cli_identity identity = {0};
     if (b->sink.staged)
         CLI_TRY(cli_judge_identify(b->judge, &identity, error));
-    identity.flags = cli_hash(identity.flags, &(uint8_t){b->results.format}, 1);
+    identity.flags = hash_bytes(identity.flags, &(uint8_t){b->results.format}, 1);
     CLI_TRY(cli_sink_check_identity(&b->sink, &identity, error));
-    b->position =
-        (cli_position){.bad_rows = b->sink.done.position.bad_rows,
-                       .input = cli_hash_string(CLI_HASH_START, b->results.header.text.data)};
+    b->position = (cli_position){.bad_rows = b->sink.done.position.bad_rows,
+                                 .input = hash_string(HASH_START, b->results.header.text.data)};
     b->resumed_rows = b->sink.done.position.rows;
     while (b->position.rows < b->resumed_rows && !b->ended) {
         CLI_TRY(read_entry(b, error));

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "cli/hash.h"
 #include "cli/interrupt.h"
 #include "cli/schema.h"
+#include "common/hash.h"
 
 #define PROBE "Hello?"
 
@@ -40,14 +40,14 @@ void cli_judge_free(cli_judge *judge) {
 }
 
 static uint64_t hash_schema(const saker_schema *schema) {
-    uint64_t hash = CLI_HASH_START;
+    uint64_t hash = HASH_START;
     const saker_field *field;
     for (size_t i = 0; (field = saker_schema_field(schema, i)); i++) {
-        hash = cli_hash_string(hash, field->type == SAKER_FIELD_BOOLEAN ? "boolean" : "enum");
-        hash = cli_hash_string(cli_hash_string(hash, field->name), field->description);
+        hash = hash_string(hash, field->type == SAKER_FIELD_BOOLEAN ? "boolean" : "enum");
+        hash = hash_string(hash_string(hash, field->name), field->description);
         for (size_t choice = 0; choice < field->choice_count; choice++) {
-            hash = cli_hash_string(hash, field->choices[choice]);
-            hash = cli_hash_string(hash, field->choice_descriptions[choice]);
+            hash = hash_string(hash, field->choices[choice]);
+            hash = hash_string(hash, field->choice_descriptions[choice]);
         }
     }
     return hash;
@@ -59,11 +59,11 @@ static saker_status hash_model(const cli_judge *judge, uint64_t *hash, saker_err
     saker_decide_options options = {.size = sizeof options, .cancel = cli_interrupted};
     saker_decision *decision;
     CLI_TRY(saker_decide(judge->decider, PROBE, strlen(PROBE), &options, &decision, error));
-    *hash = cli_hash(CLI_HASH_START, &judge->model.info.weight_bytes, sizeof(uint64_t));
+    *hash = hash_bytes(HASH_START, &judge->model.info.weight_bytes, sizeof(uint64_t));
     const saker_field *field;
     for (size_t i = 0; (field = saker_schema_field(judge->schema, i)); i++)
-        *hash = cli_hash(*hash, saker_decision_answer(decision, i)->probabilities,
-                         field->choice_count * sizeof(double));
+        *hash = hash_bytes(*hash, saker_decision_answer(decision, i)->probabilities,
+                           field->choice_count * sizeof(double));
     saker_decision_free(decision);
     return SAKER_OK;
 }
@@ -75,8 +75,8 @@ saker_status cli_judge_identify(const cli_judge *judge, cli_identity *identity,
     snprintf(flags, sizeof flags, "%.17g %.17g %d%d%d", settings->temperature, settings->error_rate,
              settings->valid_mass, settings->remove_bias, settings->naive);
     identity->schema = hash_schema(judge->schema);
-    identity->flags = cli_hash_string(CLI_HASH_START, flags);
+    identity->flags = hash_string(HASH_START, flags);
     identity->profile =
-        judge->profile ? cli_hash_string(CLI_HASH_START, saker_profile_report(judge->profile)) : 0;
+        judge->profile ? hash_string(HASH_START, saker_profile_report(judge->profile)) : 0;
     return hash_model(judge, &identity->model, error);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/hash.h"
 #include "cli/replace.h"
+#include "common/hash.h"
 
 #define FIRST_WORDS "saker resume "
 
@@ -34,7 +34,7 @@ static void encode(cli_checkpoint checkpoint, char text[MAX_SIZE]) {
             (size_t)snprintf(text + length, MAX_SIZE - length, "%s %" PRIu64 "\n", members[i].name,
                              *(uint64_t *)((char *)&checkpoint + members[i].offset));
     snprintf(text + length, MAX_SIZE - length, "checksum %" PRIu64 "\n",
-             cli_hash(CLI_HASH_START, text, length));
+             hash_bytes(HASH_START, text, length));
 }
 
 /* The numbers are read loosely. Encoding them again then checks every byte. */

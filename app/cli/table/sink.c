@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/hash.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "common/hash.h"
 
 static bool exists(const char *path) {
     return access(path, F_OK) == 0;
@@ -91,7 +91,7 @@ saker_status cli_sink_check_identity(cli_sink *sink, const cli_identity *identit
                                      saker_error *error) {
     const cli_identity *earlier = &sink->done.identity;
     if (!sink->done.position.rows)
-        sink->done = (cli_checkpoint){.identity = *identity, .output = CLI_HASH_START};
+        sink->done = (cli_checkpoint){.identity = *identity, .output = HASH_START};
     if (earlier->schema != identity->schema)
         return refuse(sink, "the schema has changed", error);
     if (earlier->profile != identity->profile)
@@ -120,13 +120,13 @@ static saker_status write_all(cli_sink *sink, const char *data, size_t length, s
  * follows them in a partial file was written too late to count. */
 static saker_status take_results(cli_sink *sink, int file, saker_error *error) {
     const char *name = sink->from_finished ? sink->name : sink->partial;
-    uint64_t left = sink->done.bytes, hash = CLI_HASH_START;
+    uint64_t left = sink->done.bytes, hash = HASH_START;
     char block[16384];
     for (ssize_t size = 1; left && size; left -= (size_t)size) {
         size = read(file, block, left < sizeof block ? (size_t)left : sizeof block);
         if (size < 0)
             return cli_fail_errno(error, name);
-        hash = cli_hash(hash, block, (size_t)size);
+        hash = hash_bytes(hash, block, (size_t)size);
         if (sink->from_finished)
             CLI_TRY(write_all(sink, block, (size_t)size, error));
     }
@@ -181,7 +181,7 @@ saker_status cli_sink_write(cli_sink *sink, const cli_writer *results, const cli
     CLI_TRY(sink->name ? write_all(sink, text->data, text->length, error) : cli_flush(error));
     sink->done.position = *position;
     sink->done.bytes += text->length;
-    sink->done.output = cli_hash(sink->done.output, text->data, text->length);
+    sink->done.output = hash_bytes(sink->done.output, text->data, text->length);
     return SAKER_OK;
 }
 
