@@ -14,7 +14,7 @@ target_link_libraries(test_support PUBLIC saker PkgConfig::CMOCKA PkgConfig::JSO
 
 # The tests in which threads share data are labelled so, for ThreadSanitizer.
 set(threaded test_base test_decide test_grammar test_saved_state test_scheduler test_sequence
-             test_speculation test_turns)
+             test_skip test_speculation test_turns)
 add_custom_target(threaded_tests)
 
 # A test_*_memory.c makes allocations fail, through an option that Apple's linker lacks.

@@ -132,7 +132,12 @@ saker_status cli_load_speculating_model(const cli_call *call, const cli_speculat
     if (model->info.drafter_weight_bytes)
         cli_note("drafter: %s, %s", speculation->mtp ? "the MTP head" : speculation->draft_model,
                  cli_format_size(model->info.drafter_weight_bytes).text);
-    return SAKER_OK;
+    return cli_load_skip(call, speculation, model->handle, &model->predictor, &model->skip, error);
+}
+
+void cli_model_free(cli_model *model) {
+    saker_predictor_free(model->predictor);
+    saker_model_free(model->handle);
 }
 
 saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error) {

@@ -24,14 +24,19 @@ saker_status cli_locate_model(const char *name, hub_files files, bool refresh, c
 
 typedef struct cli_model {
     const char *name;
-    saker_model *handle; /* release it with saker_model_free */
+    saker_model *handle;
     saker_model_info info;
+    saker_predictor *predictor; /* of --skip, or NULL */
+    saker_skip skip;            /* for a reply's options */
 } cli_model;
+
+/* Also after a load has failed. */
+void cli_model_free(cli_model *model);
 
 /* Loads the model that the shared flags describe, and notes its shape on standard error. */
 saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error);
 
-/* The same, with the drafter that `speculation` asks for. */
+/* The same, with the drafter and the predictor that `speculation` asks for. */
 saker_status cli_load_speculating_model(const cli_call *call, const cli_speculation *speculation,
                                         cli_model *model, saker_error *error);
 

@@ -50,6 +50,10 @@ void cli_add_count(cli_object *object, const char *key, uint64_t count) {
     add(object, key, json_object_new_uint64(count));
 }
 
+void cli_add_integer(cli_object *object, const char *key, int64_t integer) {
+    add(object, key, json_object_new_int64(integer));
+}
+
 void cli_add_number(cli_object *object, const char *key, double number) {
     if (isfinite(number))
         add(object, key, json_object_new_double(number));

@@ -17,6 +17,7 @@ void cli_object_free(cli_object *object);
 void cli_add_text(cli_object *object, const char *key, const char *text);
 void cli_add_bytes(cli_object *object, const char *key, const char *text, size_t length);
 void cli_add_count(cli_object *object, const char *key, uint64_t count);
+void cli_add_integer(cli_object *object, const char *key, int64_t integer);
 void cli_add_number(cli_object *object, const char *key, double number); /* null if not finite */
 void cli_add_bool(cli_object *object, const char *key, bool value);
 void cli_add_tokens(cli_object *object, const char *key, const saker_token *tokens, size_t count);

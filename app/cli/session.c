@@ -1,5 +1,7 @@
 #include "cli/session.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -127,7 +129,7 @@ void cli_session_close(cli_session *session) {
     free(session->raw.data);
     cli_rules_free(&session->rules);
     saker_sequence_free(session->sequence);
-    saker_model_free(session->model.handle);
+    cli_model_free(&session->model);
 }
 
 static void add_message(cli_session *session, const char *role, const char *text, size_t length) {
@@ -234,7 +236,8 @@ static saker_status generate(cli_session *session, const saker_prompt *prompt,
                                       .cancel = cli_interrupted,
                                       .user = &output,
                                       .ngram = cli_ngram_length(&settings->speculation),
-                                      .draft_tokens = settings->speculation.draft_tokens};
+                                      .draft_tokens = settings->speculation.draft_tokens,
+                                      .skip = session->model.skip};
     CLI_TRY(cli_rules_apply(&session->rules, session->tokenizer, prompt,
                             settings->raw ? NULL : &session->chat, &options, error));
     saker_status status =
@@ -262,7 +265,22 @@ static saker_status print_json(const saker_generation *reply, saker_error *error
     cli_add_count(&result, "steps", reply->steps);
     cli_add_count(&result, "drafted", reply->drafted);
     cli_add_count(&result, "accepted", reply->accepted);
+    const saker_skip_report *skip = &reply->skip;
+    cli_add_text(&result, "mode", skip->early ? "early" : "full");
+    cli_add_number(&result, "nci", skip->measured ? skip->nci : NAN);
+    cli_add_number(&result, "fidelity", skip->measured ? skip->fidelity : NAN);
+    cli_add_integer(&result, "saved_layers", skip->saved_layers);
     return cli_print_object(&result, true, error);
+}
+
+static void note_skip(const saker_skip_report *skip) {
+    if (skip->early)
+        cli_note("early exit: NCI %.3f, fidelity %.3f; %" PRId64 " layer passes saved", skip->nci,
+                 skip->fidelity, skip->saved_layers);
+    else if (skip->measured)
+        cli_note("no early exit: NCI %.3f, fidelity %.3f; see --nci-threshold and "
+                 "--fidelity-threshold",
+                 skip->nci, skip->fidelity);
 }
 
 static void note_figures(const saker_generation *reply) {
@@ -282,6 +300,7 @@ static void note_figures(const saker_generation *reply) {
     if (reply->drafted)
         cli_note("drafts: %zu of %zu tokens accepted, %.2f tokens a step", reply->accepted,
                  reply->drafted, (double)(reply->count - 1) / (double)reply->steps);
+    note_skip(&reply->skip);
 }
 
 static saker_status print_reply(cli_session *session, const saker_prompt *prompt,

@@ -127,6 +127,8 @@ typedef struct saker_generate_options {
     /* For a scheduler, which borrows it for good: as in saker_sequence_options. saker_generate
      * goes by its sequence, and takes no other adapter here. */
     const saker_adapter *adapter;
+
+    saker_skip skip; /* early exit; in its verified mode it is the last drafter */
 } saker_generate_options;
 
 typedef enum saker_finish {
@@ -156,11 +158,14 @@ typedef struct saker_generation {
 
     size_t drafted;  /* guesses that steps checked */
     size_t accepted; /* those of them that were then chosen */
+
+    saker_skip_report skip;
 } saker_generation;
 
 /* Continues `prompt`, the whole list of tokens, of which `sequence` may hold any part already: it
  * is rewound to the common prefix, and only the rest is computed. Afterwards it holds the tokens
- * that ran: as a rule, the prompt and the reply but for its last token.
+ * that ran: as a rule, the prompt and the reply but for its last token; after a lossy skip, the
+ * prompt alone.
  *
  * Cancelling is no failure: the result holds what was made until then. After a failure the result
  * is empty. In both cases the sequence can be used again. */

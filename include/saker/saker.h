@@ -21,6 +21,7 @@
 #include "saker/reply.h"
 #include "saker/scheduler.h"
 #include "saker/sequence.h"
+#include "saker/skip.h"
 #include "saker/tokenizer.h"
 
 #endif

@@ -10,6 +10,7 @@
 #include "saker/adapter.h"
 #include "saker/common.h"
 #include "saker/model.h"
+#include "saker/skip.h"
 
 /* One timeline of tokens, with the state that the model keeps for it. */
 typedef struct saker_sequence saker_sequence;
@@ -100,6 +101,14 @@ typedef struct saker_row {
      * `hidden`, which is then [1 + earlier_layer_count][width]. */
     const int32_t *earlier_layers; /* [earlier_layer_count] */
     size_t earlier_layer_count;
+
+    /* The layer plan, which is the same for a sequence's rows in one step. A row that `skips` runs
+     * the predictor in place of its span of layers, and writes no state there: unless it is
+     * transient, its sequence can no longer be saved and takes only such rows, so use a fork. Any
+     * other row with a predictor is measured, as all before it must have been. */
+    const saker_predictor *predictor;
+    bool skips;
+    int32_t *layers_run; /* receives how many the row went through */
 } saker_row;
 
 /* Runs rows of any sequences of `model` through it once. `row_size` is sizeof(saker_row).

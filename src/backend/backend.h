@@ -47,6 +47,7 @@ typedef enum sk_combination {
     SK_ADDED,        /* the one part is added to its output */
     SK_SWIGLU,       /* silu(the first part) x the second goes to the first output */
     SK_GEGLU,        /* the same with GELU, as tanh approximates it */
+    SK_RELU,         /* max(the one part, 0) goes to its output */
     SK_SQUARED_RELU, /* max(the one part, 0) squared goes to its output */
 } sk_combination;
 
@@ -137,6 +138,11 @@ typedef struct sk_backend_ops {
     /* Starts a step, with the rows' embeddings in SK_RESIDUAL. The batch outlives the step. */
     saker_status (*embed)(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
                           float scale, saker_error *error);
+    /* Between two layers, a step may go on with other rows. `suspend` gives SK_RESIDUAL to the
+     * `carried` of `batch`, a copy of the present rows; `resume` takes it from that of new ones,
+     * maybe none, which must last until the next `suspend` or the step's end. */
+    void (*suspend)(sk_backend *backend, const sk_batch *batch);
+    saker_status (*resume)(sk_backend *backend, const sk_batch *batch, saker_error *error);
     /* Puts SK_RESIDUAL and then each row's input state, each with its norm, into SK_INNER. */
     saker_status (*join)(sk_backend *backend, const sk_norm norms[2], saker_error *error);
     saker_status (*project)(sk_backend *backend, const sk_projection *projection,

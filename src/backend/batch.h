@@ -5,7 +5,7 @@
 #include "base/number.h"
 #include "saker/sequence.h"
 
-enum { SK_MAX_STATES = 4, SK_NO_ROW = -1 };
+enum { SK_MAX_STATES = 5, SK_NO_ROW = -1 };
 
 /* What the model knows of a sequence. */
 typedef struct sk_timeline {
@@ -22,6 +22,8 @@ typedef struct sk_batch_row {
     const saker_token *history; /* the sequence's tokens, with those of the step that stay */
     const float *input_state;   /* [width], or NULL for zeros: see the back end's `join` */
     float *final_state;         /* [width], or NULL: gets what the head multiplies */
+    float *measured; /* [2][width], or NULL: gets the predicted and the true input of skip_to */
+    float *carried;  /* [width]: see the back end's `suspend` */
 } sk_batch_row;
 
 typedef struct sk_batch {

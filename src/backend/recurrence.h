@@ -32,7 +32,7 @@ typedef enum sk_piece_kind {
 /* A log or a snapshot, for all layers. A back end starts its own struct with this. */
 typedef struct sk_piece {
     sk_piece_kind kind;
-    bool filled; /* of a snapshot: set by the step that writes it, once all layers have */
+    bool filled; /* of a snapshot: set by the store, once the step that wrote it is committed */
     size_t references;
     uint64_t census; /* these two are the store's */
 } sk_piece;

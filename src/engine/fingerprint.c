@@ -17,7 +17,8 @@ static uint64_t hash_contents(const saker_model *model) {
                    ? sk_mix(hash ^ sk_checkpoint_table_identity(model->checkpoint))
                    : sk_checksum(hash, weight->tensor->data, weight->tensor->size);
     for (size_t i = 0; i < network->store_count; i++)
-        hash = sk_mix(hash ^ network->stores[i]->format);
+        if (i != network->ledger) /* a saved page may lack its part */
+            hash = sk_mix(hash ^ network->stores[i]->format);
     return hash;
 }
 

@@ -7,6 +7,7 @@
 #include "decode/generation.h"
 #include "engine/draft/speculator.h"
 #include "engine/model.h"
+#include "engine/skip/early_exit.h"
 #include "state/prefix_tree.h"
 
 enum {
@@ -20,7 +21,8 @@ struct sk_generator {
     sk_decoder *decoder;
     sk_phase phase;
 
-    saker_sequence *sequence;
+    saker_sequence *attached;
+    sk_early_exit early;
     size_t agreed; /* leading tokens of the sequence that are known to be ours for good */
 
     size_t planned_start, planned_end; /* indexes into the tokens */
@@ -45,6 +47,8 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
     saker_model_describe(model, &info);
     sk_generator made = {.vocabulary = (size_t)info.vocabulary, .phase = SK_PHASE_PREFILL};
     SK_TRY(sk_options_read(&made.options, sizeof made.options, options, error));
+    SK_TRY(sk_early_exit_check(&made.options.skip, model, error));
+    made.early = (sk_early_exit){made.options.skip, .prompt_count = count};
     if (made.options.rewind_tokens == 0)
         made.options.rewind_tokens = SK_DEFAULT_REWIND_TOKENS;
     if (made.options.draft_tokens == 0)
@@ -74,6 +78,7 @@ saker_status sk_generator_create(const saker_model *model, const saker_token *pr
 void sk_generator_free(sk_generator *generator) {
     if (!generator)
         return;
+    sk_early_exit_drop_fork(&generator->early);
     sk_decoder_free(generator->decoder);
     sk_speculator_free(&generator->speculator);
     free(generator->logits);
@@ -101,10 +106,19 @@ saker_token_span sk_generator_reusable(const sk_generator *generator) {
 }
 
 void sk_generator_attach(sk_generator *generator, saker_sequence *sequence) {
-    if (!generator->sequence)
+    if (!generator->attached)
         generator->phase_start = sk_seconds();
-    generator->sequence = sequence;
+    sk_generator_detach(generator);
+    generator->attached = sequence;
     generator->agreed = 0;
+}
+
+void sk_generator_detach(sk_generator *generator) {
+    sk_early_exit_drop_fork(&generator->early);
+}
+
+saker_sequence *sk_generator_sequence(const sk_generator *generator) {
+    return generator->early.fork ? generator->early.fork : generator->attached;
 }
 
 /* The leading tokens whose rows will never run again. */
@@ -116,14 +130,14 @@ static size_t lasting_count(const sk_generator *generator) {
 /* Rewinds the sequence to what can be reused, or further if the state there was released. */
 static void rewind_sequence(sk_generator *generator) {
     saker_token_span reusable = sk_generator_reusable(generator);
-    const saker_token *held = saker_sequence_tokens(generator->sequence);
-    size_t length = saker_sequence_length(generator->sequence);
+    const saker_sequence *sequence = sk_generator_sequence(generator);
+    const saker_token *held = saker_sequence_tokens(sequence);
+    size_t length = saker_sequence_length(sequence);
     size_t common = SK_MIN(generator->agreed, SK_MIN(reusable.count, length));
     common += sk_common_prefix(held + common, length - common, reusable.tokens + common,
                                reusable.count - common);
     generator->agreed = SK_MIN(common, lasting_count(generator));
-    if (common < length)
-        sk_sequence_shorten(generator->sequence, common);
+    sk_early_exit_rewind(&generator->early, generator->attached, common);
 }
 
 /* Where the rows from `start` on must end, and how many of them want logits. The prompt runs even
@@ -151,6 +165,7 @@ static float *logits_of(const sk_generator *generator, size_t logit_row) {
 size_t sk_generator_draft_room(const sk_generator *generator, size_t budget) {
     const sk_transcript *transcript = transcript_of(generator);
     if (!generator->speculator.count || generator->phase != SK_PHASE_DECODE || transcript->finish ||
+        sk_early_exit_awaits_fork(&generator->early) ||
         generator->planned_end < transcript->tokens.count)
         return 0;
     size_t planned = generator->planned_end - generator->planned_start;
@@ -164,10 +179,15 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
                                size_t *count, saker_error *error) {
     *count = 0;
     rewind_sequence(generator);
+    SK_TRY(sk_early_exit_begin_step(&generator->early, generator->attached, error));
+    saker_sequence *sequence = sk_generator_sequence(generator);
+    size_t prompt_count = transcript_of(generator)->prompt_count;
     /* Templates render the start of a reply anew in the next turn, and drop its reasoning. */
     if (generator->phase == SK_PHASE_PREFILL)
-        sk_sequence_mark(generator->sequence, transcript_of(generator)->prompt_count);
-    size_t start = saker_sequence_length(generator->sequence);
+        sk_sequence_mark(sequence, prompt_count);
+    size_t start = saker_sequence_length(sequence);
+    if (sk_early_exit_awaits_fork(&generator->early))
+        budget = SK_MIN(budget, prompt_count - start);
     size_t end = find_end(generator, start, budget, &generator->logit_rows);
     generator->planned_start = start;
     generator->planned_end = end;
@@ -180,12 +200,13 @@ saker_status sk_generator_plan(sk_generator *generator, saker_row *rows, size_t 
     const saker_token *tokens = transcript_of(generator)->tokens.items;
     for (size_t index = start, used = 0; index < end; index++) {
         saker_row *row = &rows[(*count)++];
-        *row = (saker_row){.sequence = generator->sequence, .token = tokens[index]};
+        *row = (saker_row){.sequence = sequence, .token = tokens[index]};
         if (sk_decoder_awaited(generator->decoder, index) == index)
             row->logits = logits_of(generator, used++);
     }
     if (generator->phase == SK_PHASE_PREFILL)
         generator->figures.reused_tokens = start - SK_MIN(start, generator->computed);
+    sk_early_exit_plan(&generator->early, rows, *count);
     return sk_speculator_prepare(&generator->speculator, rows, *count, start, error);
 }
 
@@ -199,21 +220,22 @@ saker_status sk_generator_draft(sk_generator *generator, saker_row *rows, size_t
     size_t room = sk_generator_draft_room(generator, budget);
     if (room == 0)
         return SAKER_OK;
-    sk_draft blank = {.sequence = generator->sequence,
+    sk_draft blank = {.sequence = sk_generator_sequence(generator),
                       .known = known_tokens(generator),
                       .lasting = lasting_count(generator) + 1,
                       .most = room};
     SK_TRY(sk_speculator_draft(&generator->speculator, &blank, load, &generator->draft, error));
     for (size_t i = 0; i < generator->draft.count; i++)
-        rows[(*count)++] = (saker_row){.sequence = generator->sequence,
+        rows[(*count)++] = (saker_row){.sequence = blank.sequence,
                                        .token = generator->draft.tokens[i],
                                        .logits = logits_of(generator, generator->logit_rows + i)};
+    sk_early_exit_plan(&generator->early, rows, *count);
     return sk_speculator_prepare(&generator->speculator, rows, *count, generator->planned_start,
                                  error);
 }
 
 static void enter_phase(sk_generator *generator, sk_phase phase) {
-    double now = sk_seconds(), spent = generator->sequence ? now - generator->phase_start : 0;
+    double now = sk_seconds(), spent = generator->attached ? now - generator->phase_start : 0;
     if (generator->phase == SK_PHASE_PREFILL)
         generator->figures.prefill_seconds = spent;
     else
@@ -260,11 +282,11 @@ static void finish(sk_generator *generator) {
 }
 
 static void raise_floor(const sk_generator *generator) {
-    size_t length = saker_sequence_length(generator->sequence);
+    saker_sequence *sequence = sk_generator_sequence(generator);
+    size_t length = saker_sequence_length(sequence);
     size_t kept = (size_t)generator->options.rewind_tokens;
     if (length > kept)
-        saker_sequence_set_floor(generator->sequence,
-                                 SK_MIN(length - kept, lasting_count(generator)));
+        saker_sequence_set_floor(sequence, SK_MIN(length - kept, lasting_count(generator)));
 }
 
 /* A guess is accepted if the reply, chosen as ever, has that token in its place. Its row is then
@@ -279,6 +301,7 @@ static saker_status check_draft(sk_generator *generator, bool *cancelled, saker_
         generator->figures.accepted++;
         if (sk_decoder_awaited(generator->decoder, 0) != index)
             continue;
+        sk_speculator_credit(&generator->speculator);
         SK_TRY(sk_decoder_feed(generator->decoder, logits_of(generator, generator->logit_rows + i),
                                error));
         *cancelled = stream(generator);
@@ -287,13 +310,26 @@ static saker_status check_draft(sk_generator *generator, bool *cancelled, saker_
     return SAKER_OK;
 }
 
+static saker_status end_prefill(sk_generator *generator, saker_error *error) {
+    enter_phase(generator, SK_PHASE_DECODE);
+    sk_early_exit *early = &generator->early;
+    if (!sk_early_exit_judge(early, generator->attached))
+        return SAKER_OK;
+    return sk_speculator_enlist(&generator->speculator,
+                                sk_skip_drafter(early->options.predictor,
+                                                (int32_t)generator->vocabulary,
+                                                &early->report.saved_layers),
+                                error);
+}
+
 saker_status sk_generator_advance(sk_generator *generator, saker_error *error) {
+    sk_early_exit_end_step(&generator->early);
     if (generator->phase == SK_PHASE_DECODE)
         generator->figures.steps++;
     else if (generator->planned_end < transcript_of(generator)->prompt_count)
         generator->computed += generator->planned_end - generator->planned_start;
     else
-        enter_phase(generator, SK_PHASE_DECODE);
+        SK_TRY(end_prefill(generator, error));
 
     for (size_t index = generator->planned_start, used = 0; index < generator->planned_end; index++)
         if (sk_decoder_awaited(generator->decoder, 0) == index)
@@ -303,7 +339,7 @@ saker_status sk_generator_advance(sk_generator *generator, saker_error *error) {
         SK_TRY(check_draft(generator, &cancelled, error));
     bool ended = generator->phase == SK_PHASE_DECODE &&
                  sk_decoder_awaited(generator->decoder, 0) == SK_AWAITS_NOTHING;
-    SK_TRY(sk_speculator_follow(&generator->speculator, generator->sequence,
+    SK_TRY(sk_speculator_follow(&generator->speculator, sk_generator_sequence(generator),
                                 known_tokens(generator), ended || cancelled, error));
     raise_floor(generator);
     if (cancelled)
@@ -325,6 +361,7 @@ saker_generation sk_generator_figures(const sk_generator *generator) {
     saker_generation figures = generator->figures;
     figures.prompt_tokens = transcript_of(generator)->prompt_count;
     figures.count = generator->sent_tokens;
+    figures.skip = generator->early.report;
     return figures;
 }
 

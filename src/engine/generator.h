@@ -40,6 +40,12 @@ saker_token_span sk_generator_reusable(const sk_generator *generator);
  * clock of the prefill. */
 void sk_generator_attach(sk_generator *generator, saker_sequence *sequence);
 
+/* Gives the sequence back before the reply has finished, with all memory held for it. */
+void sk_generator_detach(sk_generator *generator);
+
+/* Where the planned rows run: the attached sequence, or the fork of it that a lossy reply has. */
+saker_sequence *sk_generator_sequence(const sk_generator *generator);
+
 typedef enum sk_phase {
     SK_PHASE_PREFILL, /* the prompt has rows left */
     SK_PHASE_DECODE,

@@ -43,6 +43,7 @@ void saker_model_free(saker_model *model) {
     sk_turns_destroy(&model->turns);
     free(model->rows);
     free(model->row_places);
+    sk_plans_free(&model->plans);
     free(model);
 }
 

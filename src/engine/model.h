@@ -27,6 +27,7 @@ struct saker_model {
     size_t row_capacity;
     int32_t *row_places; /* where each of the caller's rows went in `rows` */
     size_t place_capacity;
+    sk_plans plans;
     uint64_t census; /* the last that counted the bytes of sequences */
     sk_step_costs costs;
 
@@ -46,6 +47,7 @@ struct saker_sequence {
 
     /* During a step. */
     int32_t planned_length;
+    const saker_row *first_row; /* only while the rows are checked */
     saker_status status;
 };
 

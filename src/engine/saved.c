@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "engine/skip/rows.h"
 
 saker_status sk_archive_key(saker_model *model, const sk_timeline *timeline, uint64_t *key,
                             saker_error *error) {
@@ -100,6 +101,9 @@ saker_status sk_save_more(sk_saving *saving, saker_error *error) {
 
 saker_status saker_sequence_save(const saker_sequence *sequence, const char *folder,
                                  saker_error *error) {
+    if (sk_sequence_is_lossy(sequence))
+        return sk_fail(error, SAKER_ERROR_ARGUMENT,
+                       "a sequence whose rows have skipped layers cannot be saved");
     sk_archive_options options = {.path = folder, .budget = UINT64_MAX, .keeps_one = true};
     SK_TRY(sk_archive_key(sequence->model, &sequence->timeline, &options.key, error));
     sk_saving saving = {.sequence = sequence};

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "engine/model.h"
+#include "engine/skip/rows.h"
 
 /* The size of a row in the first release, below which no caller's can be. */
 #define LEAST_ROW_SIZE (offsetof(saker_row, status) + sizeof(saker_status))
@@ -87,7 +87,7 @@ static saker_status place_row(step *self, size_t index) {
         return sk_fail(self->error, SAKER_ERROR_LIMIT, "a sequence is limited to %d tokens",
                        SAKER_MAX_SEQUENCE_LENGTH);
     sequence->planned_length += !request->transient;
-    return SAKER_OK;
+    return sk_plan_layers(row, self->error);
 }
 
 static saker_status extend_states(const step *self, saker_sequence *sequence) {
@@ -102,8 +102,9 @@ static saker_status extend_states(const step *self, saker_sequence *sequence) {
 }
 
 static void plan(step *self) {
-    for (size_t i = 0; i < self->count; i++) {
+    for (size_t i = self->count; i--;) {
         saker_sequence *sequence = self->rows[i].request.sequence;
+        sequence->first_row = &self->rows[i].request;
         sequence->planned_length = sequence->length;
         sequence->status = SAKER_OK;
     }
@@ -146,12 +147,26 @@ static void write_tokens(const step *self) {
     }
 }
 
-/* Whether the step is like those that drafts are checked in, rather than a prompt's or a tree's. */
+/* Whether the step is like those that drafts are checked in, rather than a prompt's or a tree's,
+ * and runs every layer. */
 static bool is_decoding(const step *self) {
     size_t wanting = 0;
-    for (size_t i = 0; i < self->count; i++)
-        wanting += self->rows[i].request.logits && !self->rows[i].request.transient;
+    for (size_t i = 0; i < self->count; i++) {
+        const saker_row *row = &self->rows[i].request;
+        wanting += row->logits && !row->transient && !row->skips;
+    }
     return 2 * wanting >= self->count;
+}
+
+static void commit_row(const sk_batch_row *row) {
+    saker_sequence *sequence = row->request.sequence;
+    const sk_network *network = &sequence->model->network;
+    sk_note_layers(row);
+    if (++sequence->length < sequence->planned_length)
+        return;
+    for (size_t i = 0; i < network->store_count; i++)
+        if (network->stores[i]->ops->commit)
+            network->stores[i]->ops->commit(network->stores[i], sequence->timeline.states[i]);
 }
 
 static void run(step *self, const saker_step_options *options) {
@@ -161,15 +176,15 @@ static void run(step *self, const saker_step_options *options) {
         return;
     write_tokens(self);
     double start = sk_seconds();
-    saker_status status = sk_network_run(
-        &self->model->network, &(sk_batch){self->rows, self->count}, options, self->error);
+    saker_status status =
+        sk_network_run(&self->model->network, &(sk_batch){self->rows, self->count},
+                       &self->model->plans, options, self->error);
     if (status == SAKER_OK && is_decoding(self))
         sk_step_costs_add(&self->model->costs, self->count, sk_seconds() - start);
     for (const sk_batch_row *row = self->rows; row < self->rows + self->count; row++) {
-        saker_sequence *sequence = row->request.sequence;
-        note(self, sequence, status);
+        note(self, row->request.sequence, status);
         if (status == SAKER_OK && !row->request.transient)
-            sequence->length++;
+            commit_row(row);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "backend/mixture.h"
 #include "base/arena.h"
 #include "format/foreign.h"
+#include "model/plan.h"
 #include "state/store.h"
 
 /* What a matrix does, which is how a quantization recipe tells matrices apart. */
@@ -69,6 +70,8 @@ typedef struct sk_network {
     sk_mixture *mixtures; /* the last layer's first */
     sk_store *stores[SK_MAX_STATES];
     size_t store_count;
+    size_t ledger;       /* which of the stores is that of state/ledger.h; an MTP head has none */
+    int32_t layer_group; /* layers share more than SK_RESIDUAL in groups of so many; or 0 */
     struct sk_network *mtp; /* the head for multi-token prediction, in the arena; or NULL */
     sk_arena arena;
 } sk_network;
@@ -79,7 +82,7 @@ saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoin
 void sk_network_free(sk_network *network);
 
 /* The forward pass. The rows' states must have been extended. */
-saker_status sk_network_run(const sk_network *network, const sk_batch *batch,
+saker_status sk_network_run(const sk_network *network, const sk_batch *batch, sk_plans *plans,
                             const saker_step_options *options, saker_error *error);
 
 #endif

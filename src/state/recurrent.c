@@ -172,6 +172,14 @@ static saker_status extend(sk_store *store, void *state, int32_t length, int32_t
     return add_missing(self, history, step, sk_step_reach(length, new_length), error);
 }
 
+static void commit(sk_store *store, void *state) {
+    (void)store;
+    const sk_history *history = state;
+    for (size_t i = 0; i < history->count; i++)
+        if (history->stretches[i].pieces[SK_SNAPSHOT])
+            history->stretches[i].pieces[SK_SNAPSHOT]->filled = true;
+}
+
 /* What two reaches have in common is counted twice, and what the step frees not at all. */
 static size_t growth(const sk_store *store, const void *state, int32_t length, int32_t new_length) {
     const recurrent_store *self = (const recurrent_store *)store;
@@ -317,6 +325,7 @@ static const sk_store_ops recurrent_ops = {
     .open = open_history,
     .close = close_history,
     .extend = extend,
+    .commit = commit,
     .resume_point = resume_point,
     .cut = cut,
     .release = release,

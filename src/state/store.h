@@ -27,6 +27,8 @@ typedef struct sk_store_ops {
     /* Makes positions [length, new_length) writable. `cut` to `length` undoes it. */
     saker_status (*extend)(sk_store *store, void *state, int32_t length, int32_t new_length,
                            saker_error *error);
+    /* Says that the step which wrote those has succeeded. May be NULL. */
+    void (*commit)(sk_store *store, void *state);
     /* The greatest length, up to the given one, from which the state can go on. */
     int32_t (*resume_point)(const void *state, const sk_timeline *timeline, int32_t length);
     void (*cut)(sk_store *store, void *state, int32_t resume_point);

@@ -200,7 +200,7 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles, s
                                   &limits, error);
     }
     server_close(listening);
-    saker_model_free(model.handle);
+    cli_model_free(&model);
     return status;
 }
 

@@ -70,9 +70,8 @@ static void embed_row(void *context, size_t row, int thread) {
         out[i] *= job->scale;
 }
 
-static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
-                          float scale, saker_error *error) {
-    sk_cpu *cpu = (sk_cpu *)backend;
+static saker_status take_batch(sk_cpu *cpu, const sk_batch *batch, size_t width,
+                               saker_error *error) {
     if (!SK_RESERVE(cpu->active, cpu->active_capacity, batch->count))
         return sk_fail_memory(error);
     cpu->batch = batch;
@@ -80,8 +79,29 @@ static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_m
     cpu->active_count = batch->count;
     for (size_t i = 0; i < batch->count; i++)
         cpu->active[i] = i;
-    SK_TRY(sk_cpu_resize(&cpu->registers[SK_RESIDUAL], batch->count, table->columns, error));
+    return sk_cpu_resize(&cpu->registers[SK_RESIDUAL], batch->count, width, error);
+}
+
+static saker_status embed(sk_backend *backend, const sk_batch *batch, const sk_matrix *table,
+                          float scale, saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    SK_TRY(take_batch(cpu, batch, table->columns, error));
     sk_pool_run(cpu->options.pool, batch->count, embed_row, &(embedding_job){cpu, table, scale});
+    return SAKER_OK;
+}
+
+static void suspend(sk_backend *backend, const sk_batch *batch) {
+    const sk_cpu_rows *residual = &((sk_cpu *)backend)->registers[SK_RESIDUAL];
+    for (size_t i = 0; i < batch->count; i++)
+        memcpy(batch->rows[i].carried, sk_cpu_row(residual, i), residual->width * sizeof(float));
+}
+
+static saker_status resume(sk_backend *backend, const sk_batch *batch, saker_error *error) {
+    sk_cpu *cpu = (sk_cpu *)backend;
+    const sk_cpu_rows *residual = &cpu->registers[SK_RESIDUAL];
+    SK_TRY(take_batch(cpu, batch, residual->width, error));
+    for (size_t i = 0; i < batch->count; i++)
+        memcpy(sk_cpu_row(residual, i), batch->rows[i].carried, residual->width * sizeof(float));
     return SAKER_OK;
 }
 
@@ -172,6 +192,8 @@ static const sk_backend_ops cpu_ops = {
     .page_export = sk_kv_page_export,
     .page_import = sk_kv_page_import,
     .embed = embed,
+    .suspend = suspend,
+    .resume = resume,
     .join = join,
     .project = sk_cpu_project,
     .remember = sk_cpu_remember,

@@ -104,6 +104,11 @@ static void square_positives(float *restrict out, const float *restrict x, size_
         }
 }
 
+static void keep_positives(float *restrict out, const float *restrict x, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        out[i] = (x[i] + fabsf(x[i])) / 2;
+}
+
 static void deliver(const projection_job *job, size_t part, sk_region at,
                     const sk_workspace *work) {
     const sk_cpu *cpu = job->cpu;
@@ -121,6 +126,7 @@ static void deliver(const projection_job *job, size_t part, sk_region at,
         case SK_ADDED: kernels->blend(out, 1, result, 1, padded); break;
         case SK_SWIGLU: kernels->swiglu(out, result, second, padded); break;
         case SK_GEGLU: kernels->geglu(out, result, second, padded); break;
+        case SK_RELU: keep_positives(out, result, padded); break;
         case SK_SQUARED_RELU: square_positives(out, result, padded);
         }
     }

@@ -21,6 +21,9 @@ static inline void sk_draft_add(sk_draft *draft, saker_token token, double confi
     draft->confidence[draft->count++] = confidence;
 }
 
+/* Adds the likeliest token, if any is possible, with its probability as the confidence. */
+void sk_draft_add_likeliest(sk_draft *draft, const float *logits, int32_t vocabulary);
+
 typedef struct sk_drafter sk_drafter;
 
 typedef struct sk_drafter_ops {
@@ -40,6 +43,10 @@ typedef struct sk_drafter_ops {
     /* Called when those have run, and the rejected ones are gone from the sequence. */
     saker_status (*follow)(sk_drafter *drafter, saker_sequence *sequence, saker_token_span known,
                            bool finished, saker_error *error);
+    /* Called after a round's last guess, also if that failed. */
+    void (*end_round)(sk_drafter *drafter);
+    /* Called for each of its guesses that spared the reply a step. */
+    void (*credit)(sk_drafter *drafter);
 } sk_drafter_ops;
 
 /* Each kind starts its own struct with this. */
@@ -57,5 +64,10 @@ sk_drafter *sk_lookup_drafter(size_t length);
 
 /* Runs the drafter that `served` was loaded with. */
 sk_drafter *sk_model_drafter(const saker_model *served);
+
+/* Runs the reply's model without the predictor's span. It takes the layers that it runs off
+ * `*saved_layers`, and adds those of the steps that it spares. Borrows both. */
+sk_drafter *sk_skip_drafter(const saker_predictor *predictor, int32_t vocabulary,
+                            int64_t *saved_layers);
 
 #endif

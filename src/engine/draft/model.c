@@ -2,10 +2,8 @@
  *
  * A smaller model reads the reply's tokens. Row i of an MTP head reads token i + 1, with the
  * model's final state at i; for a guess, that is the head's own state of the row before. */
-#include <math.h>
 #include <stdlib.h>
 
-#include "decode/sampler.h"
 #include "engine/draft/drafter.h"
 #include "engine/draft/trail.h"
 #include "engine/model.h"
@@ -15,9 +13,6 @@ enum {
     CATCH_UP_ROWS = 64, /* the most that it reads in a round, beyond what the model does */
     MAX_ROWS = 256 + CATCH_UP_ROWS,
 };
-
-/* Tokens this far below the best logit add nothing to the confidence. */
-static const float negligible_logit = -10;
 
 typedef struct model_drafter {
     sk_drafter drafter;
@@ -78,18 +73,10 @@ static saker_status read_tokens(model_drafter *self, saker_sequence *own, const 
     return sk_drafter_step(self->model, rows, states, count, error);
 }
 
-/* The likeliest token, with its probability as the confidence. */
 static void add_guess(const model_drafter *self, sk_draft *draft) {
-    int32_t vocabulary = SK_MIN(self->model->network.shape.vocabulary,
-                                draft->sequence->model->network.shape.vocabulary);
-    saker_token best = sk_likeliest(self->logits, vocabulary);
-    if (best < 0 || isinf(self->logits[best]))
-        return;
-    float mass = 0, highest = self->logits[best];
-    for (saker_token token = 0; token < vocabulary; token++)
-        if (self->logits[token] - highest > negligible_logit)
-            mass += expf(self->logits[token] - highest);
-    sk_draft_add(draft, best, 1 / mass);
+    sk_draft_add_likeliest(draft, self->logits,
+                           SK_MIN(self->model->network.shape.vocabulary,
+                                  draft->sequence->model->network.shape.vocabulary));
 }
 
 static saker_status guess_first(model_drafter *self, sk_draft *draft, saker_error *error) {
@@ -158,7 +145,8 @@ static saker_status follow(sk_drafter *drafter, saker_sequence *sequence, saker_
 }
 
 sk_drafter *sk_model_drafter(const saker_model *served) {
-    static const sk_drafter_ops ops = {destroy, guess, cost, prepare, follow};
+    static const sk_drafter_ops ops = {
+        .destroy = destroy, .guess = guess, .cost = cost, .prepare = prepare, .follow = follow};
     saker_model *model = served->drafter;
     size_t vocabulary = (size_t)model->network.shape.vocabulary;
     size_t width = model->is_mtp ? (size_t)model->network.shape.width : 0;

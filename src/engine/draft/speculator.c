@@ -2,7 +2,8 @@
 
 #include "engine/model.h"
 
-static saker_status enlist(sk_speculator *speculator, sk_drafter *drafter, saker_error *error) {
+saker_status sk_speculator_enlist(sk_speculator *speculator, sk_drafter *drafter,
+                                  saker_error *error) {
     if (!drafter)
         return sk_fail_memory(error);
     speculator->contenders[speculator->count++].drafter = drafter;
@@ -13,12 +14,12 @@ saker_status sk_speculator_init(sk_speculator *speculator, const saker_model *mo
                                 const saker_generate_options *options, saker_error *error) {
     speculator->fixed = options->fixed_draft;
     if (options->on_draft)
-        SK_TRY(enlist(speculator, sk_callback_drafter(options, model->network.shape.vocabulary),
-                      error));
+        SK_TRY(sk_speculator_enlist(
+            speculator, sk_callback_drafter(options, model->network.shape.vocabulary), error));
     if (options->ngram)
-        SK_TRY(enlist(speculator, sk_lookup_drafter((size_t)options->ngram), error));
+        SK_TRY(sk_speculator_enlist(speculator, sk_lookup_drafter((size_t)options->ngram), error));
     if (model->drafter)
-        SK_TRY(enlist(speculator, sk_model_drafter(model), error));
+        SK_TRY(sk_speculator_enlist(speculator, sk_model_drafter(model), error));
     return SAKER_OK;
 }
 
@@ -70,12 +71,20 @@ saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blan
         sk_contender *contender = &speculator->contenders[i];
         contender->draft = *blank;
         chosen->tokens = contender->draft.tokens;
-        if (speculator->fixed)
-            SK_TRY(draft_fully(contender, &chosen->count, error));
-        else
-            SK_TRY(draft_while_it_pays(contender, load, &chosen->count, error));
+        sk_drafter *drafter = speculator->chosen = contender->drafter;
+        saker_status status = speculator->fixed
+                                  ? draft_fully(contender, &chosen->count, error)
+                                  : draft_while_it_pays(contender, load, &chosen->count, error);
+        if (drafter->ops->end_round)
+            drafter->ops->end_round(drafter);
+        SK_TRY(status);
     }
     return SAKER_OK;
+}
+
+void sk_speculator_credit(const sk_speculator *speculator) {
+    if (speculator->chosen->ops->credit)
+        speculator->chosen->ops->credit(speculator->chosen);
 }
 
 saker_status sk_speculator_prepare(sk_speculator *speculator, saker_row *rows, size_t count,

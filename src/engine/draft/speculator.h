@@ -5,7 +5,7 @@
 #include "decode/pacing.h"
 #include "engine/draft/drafter.h"
 
-enum { SK_MAX_DRAFTERS = 3 };
+enum { SK_MAX_DRAFTERS = 4 };
 
 typedef struct sk_contender {
     sk_drafter *drafter;
@@ -17,7 +17,8 @@ typedef struct sk_contender {
 typedef struct sk_speculator {
     sk_contender contenders[SK_MAX_DRAFTERS]; /* [count], the cheapest first; none is allowed */
     size_t count;
-    bool fixed; /* every guess is checked, whether or not that pays */
+    bool fixed;         /* every guess is checked, whether or not that pays */
+    sk_drafter *chosen; /* in the latest round */
 } sk_speculator;
 
 /* Free the speculator even if this fails. */
@@ -25,10 +26,17 @@ saker_status sk_speculator_init(sk_speculator *speculator, const saker_model *mo
                                 const saker_generate_options *options, saker_error *error);
 void sk_speculator_free(sk_speculator *speculator);
 
+/* Takes over a further drafter, which is NULL if memory ran out. */
+saker_status sk_speculator_enlist(sk_speculator *speculator, sk_drafter *drafter,
+                                  saker_error *error);
+
 /* Begins a round from `blank`, a draft without guesses.
  * `*chosen` is what is worth checking, maybe nothing, and lasts until the next round. */
 saker_status sk_speculator_draft(sk_speculator *speculator, const sk_draft *blank,
                                  sk_step_load load, saker_token_span *chosen, saker_error *error);
+
+/* Says that a chosen guess has spared a step. */
+void sk_speculator_credit(const sk_speculator *speculator);
 
 /* As in sk_drafter_ops, for all drafters. Following also judges the round's guesses by what is now
  * known, also those that were not checked. */

@@ -60,7 +60,7 @@ static uint64_t bytes_needed_with(const sk_queue *queue, const saker_request *re
                                   saker_sequence *sequence) {
     uint64_t bytes = bytes_to_get_going(request, sequence);
     for (size_t i = 0; i < queue->running_count; i++) {
-        queue->sequences[i] = queue->running[i]->sequence;
+        queue->sequences[i] = sk_request_sequence(queue->running[i]);
         bytes += bytes_to_get_going(queue->running[i], queue->sequences[i]);
     }
     queue->sequences[queue->running_count] = sequence;
@@ -134,6 +134,7 @@ void sk_queue_release(sk_queue *queue, saker_request *request) {
         return;
     if (request->restoring)
         sk_sequence_shorten(request->sequence, (size_t)request->sequence->length);
+    sk_generator_detach(request->generator);
     sk_prefix_cache_keep(&queue->cache, request->sequence);
     request->sequence = NULL;
     request->awaited_length = 0;

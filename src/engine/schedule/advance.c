@@ -16,7 +16,7 @@ bool sk_request_is_cancelled(saker_request *request) {
 static sk_demand demand_of(const saker_request *request) {
     if (request->restoring || request->error.status != SAKER_OK)
         return (sk_demand){0};
-    size_t length = (size_t)request->sequence->length, goal = sk_request_goal(request);
+    size_t length = (size_t)sk_request_sequence(request)->length, goal = sk_request_goal(request);
     if (request->awaited_length > length)
         goal = SK_MIN(goal, request->awaited_length);
     return (sk_demand){.wanted = goal > length ? goal - length : 1,
@@ -50,7 +50,8 @@ static size_t plan(sk_queue *queue, sk_step_load *load) {
         request->first_row = count;
         count += request->row_count;
         if (!request->restoring)
-            request->next_length = (size_t)request->sequence->length + request->row_count;
+            request->next_length =
+                (size_t)sk_request_sequence(request)->length + request->row_count;
     }
     return count;
 }
@@ -58,7 +59,8 @@ static size_t plan(sk_queue *queue, sk_step_load *load) {
 static bool plan_fits(const sk_queue *queue) {
     uint64_t bytes = sk_model_state_bytes(queue->model);
     for (size_t i = 0; i < queue->running_count; i++)
-        bytes += sk_sequence_growth(queue->running[i]->sequence, queue->running[i]->next_length);
+        bytes += sk_sequence_growth(sk_request_sequence(queue->running[i]),
+                                    queue->running[i]->next_length);
     return bytes <= queue->options.memory_bytes;
 }
 

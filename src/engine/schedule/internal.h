@@ -56,6 +56,11 @@ static inline sk_prefix sk_request_prefix(const saker_request *request) {
     return (sk_prefix){span.tokens, span.count, sk_adapter_identity(request->adapter)};
 }
 
+/* Where a running request's rows go, which for a lossy reply is not its own sequence. */
+static inline saker_sequence *sk_request_sequence(const saker_request *request) {
+    return request->restoring ? request->sequence : sk_generator_sequence(request->generator);
+}
+
 /* The length that a request's sequence must reach to give its next token. */
 static inline size_t sk_request_goal(const saker_request *request) {
     size_t reusable = sk_generator_reusable(request->generator).count;

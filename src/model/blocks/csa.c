@@ -35,6 +35,7 @@ void sk_prepare_csa(sk_binder *binder, sk_csa_traits *traits) {
     if (!sk_bind_ok(binder))
         return;
     int32_t layers = binder->network->shape.layers;
+    binder->network->layer_group = traits->group;
     traits->global = bind_pool(binder, traits, SK_CEIL_DIV(layers, traits->group), 0, SK_SHARED);
     traits->local = bind_pool(binder, traits, layers, traits->reach, SK_KEYS);
 }

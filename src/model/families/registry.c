@@ -4,6 +4,7 @@
 #include "base/affix.h"
 #include "base/number.h"
 #include "model/families/families.h"
+#include "state/ledger.h"
 
 #define ENTRY(model_type) {#model_type, sk_bind_##model_type},
 #define NAME(model_type) " " #model_type
@@ -19,6 +20,15 @@ static bool names_family(const char *type, const char *family) {
     return rest && (!*rest || strcmp(rest, "_text") == 0);
 }
 
+static void add_ledger(sk_binder *binder) {
+    if (!sk_bind_ok(binder))
+        return;
+    sk_store *store = NULL;
+    saker_status status =
+        sk_ledger_store_create((size_t)binder->network->shape.width, &store, binder->error);
+    binder->network->ledger = sk_bind_store(binder, status, store);
+}
+
 saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoint,
                              sk_backend *backend, saker_error *error) {
     sk_binder binder = sk_binder_start(network, checkpoint, backend, error);
@@ -31,6 +41,7 @@ saker_status sk_network_bind(sk_network *network, const sk_checkpoint *checkpoin
             network->family = families[i].model_type;
             families[i].bind(&binder);
             sk_refuse_unbound(&binder);
+            add_ledger(&binder);
             return binder.status;
         }
     if (!*type)

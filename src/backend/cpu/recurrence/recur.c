@@ -182,15 +182,6 @@ static void run_head(void *context, size_t index, int thread) {
         run_leg(&task, &route->legs[leg]);
 }
 
-static void declare_snapshots_filled(const sk_batch *batch, size_t state) {
-    for (size_t row = 0; row < batch->count; row++) {
-        const sk_history *history = batch->rows[row].timeline->states[state];
-        for (size_t i = 0; i < history->count; i++)
-            if (history->stretches[i].pieces[SK_SNAPSHOT])
-                history->stretches[i].pieces[SK_SNAPSHOT]->filled = true;
-    }
-}
-
 saker_status sk_cpu_recur(sk_backend *backend, const sk_recurrence *op, saker_error *error) {
     sk_cpu *cpu = (sk_cpu *)backend;
     const sk_recurrence_shape *shape = &op->pool->shape;
@@ -205,7 +196,5 @@ saker_status sk_cpu_recur(sk_backend *backend, const sk_recurrence *op, saker_er
     for (size_t i = 0; i < shape->key_size; i++)
         job.ones[i] = 1;
     sk_pool_run(cpu->options.pool, route->timeline_count * shape->value_heads, run_head, &job);
-    if (op->pool_layer == shape->layers - 1)
-        declare_snapshots_filled(cpu->batch, op->state);
     return SAKER_OK;
 }
