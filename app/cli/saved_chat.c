@@ -18,7 +18,7 @@ typedef struct checksum {
 } checksum;
 
 /* Over the string and the NUL after it. */
-static uint64_t hash_string(uint64_t hash, json_object *string) {
+static uint64_t hash_json_string(uint64_t hash, json_object *string) {
     return hash_bytes(hash, json_object_get_string(string),
                       (size_t)json_object_get_string_len(string) + 1);
 }
@@ -27,11 +27,11 @@ static checksum checksum_of(json_object *content) {
     uint64_t hash = HASH_START;
     bool raw = json_object_is_type(content, json_type_string);
     if (raw)
-        hash = hash_string(hash, content);
+        hash = hash_json_string(hash, content);
     for (size_t i = 0; !raw && i < json_object_array_length(content); i++) {
         json_object *message = json_object_array_get_idx(content, i);
-        hash = hash_string(hash, json_object_object_get(message, "role"));
-        hash = hash_string(hash, json_object_object_get(message, "content"));
+        hash = hash_json_string(hash, json_object_object_get(message, "role"));
+        hash = hash_json_string(hash, json_object_object_get(message, "content"));
     }
     checksum sum;
     snprintf(sum.text, sizeof sum.text, "%016" PRIx64, hash);
