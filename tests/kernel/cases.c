@@ -18,8 +18,7 @@ static sk_product_case random_product(sk_trial *trial, size_t tokens) {
     return product;
 }
 
-static void check_matmul(sk_trial *trial, size_t layout, size_t tokens, bool extreme) {
-    sk_product_case product = random_product(trial, tokens);
+static void check_matmul(sk_trial *trial, size_t layout, sk_product_case product, bool extreme) {
     size_t rows = product.matrix.rows, columns = product.matrix.columns;
     sk_encoding encoding = sk_layouts[layout];
     encoding.scale_type = float_types[sk_trial_below(trial, 3)];
@@ -29,14 +28,25 @@ static void check_matmul(sk_trial *trial, size_t layout, size_t tokens, bool ext
     product.matrix = sk_trial_packed_matrix(trial, rows, columns, encoding, extreme);
     product.extreme = extreme;
     report(sk_same_product(trial, &product), "matmul: layout %zu, %zu x %zu, %zu tokens", layout,
-           rows, columns, tokens);
+           rows, columns, product.tokens);
+}
+
+/* A lone token's panels are dealt to several streams, with some left over. */
+static void check_streams(sk_trial *trial, size_t layout) {
+    for (size_t strips = 1; strips <= 5; strips++) {
+        sk_product_case product = random_product(trial, 1);
+        product.matrix.rows =
+            product.first_row + strips * SK_STRIP_ROWS - sk_trial_below(trial, SK_STRIP_ROWS);
+        check_matmul(trial, layout, product, strips % 2 == 0);
+    }
 }
 
 static void check_layout(sk_trial *trial, size_t layout) {
     for (size_t tokens = 1; tokens <= MOST_TOKENS; tokens++) {
-        check_matmul(trial, layout, tokens, false);
-        check_matmul(trial, layout, tokens, true);
+        check_matmul(trial, layout, random_product(trial, tokens), false);
+        check_matmul(trial, layout, random_product(trial, tokens), true);
     }
+    check_streams(trial, layout);
     for (size_t variant = 0; variant < 2 * SK_COUNT(float_types); variant++) {
         sk_encoding encoding = sk_layouts[layout];
         encoding.scale_type = float_types[variant / 2];

@@ -86,5 +86,6 @@ INLINE words first_total(const sk_input_block *block, const sk_encoding *layout)
 }
 
 #include "kernel/vector/kernels.h"
+#include "kernel/x86/byte_streams.h"
 
-const sk_kernels sk_kernels_avx2 = VECTOR_KERNELS("avx2");
+const sk_kernels sk_kernels_avx2 = KERNEL_TABLE("avx2", matmul_or_bytes, arrange, float_matmul);
