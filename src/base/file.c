@@ -136,6 +136,11 @@ void sk_file_expect_random(const void *data, size_t size) {
 #endif
 }
 
+void sk_file_request(const void *data, size_t size) {
+    size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)data - lead, lead + size, MADV_WILLNEED);
+}
+
 /* Folders and locks */
 
 saker_status sk_file_make_folders(const char *path, saker_error *error) {

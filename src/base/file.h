@@ -22,6 +22,9 @@ void sk_file_evict(const void *data, size_t size);
 /* Says that part of a mapping is read in small pieces anywhere, so that nothing is read ahead. */
 void sk_file_expect_random(const void *data, size_t size);
 
+/* Starts reading a few bytes of a mapping from the disk, if need be, and does not wait for them. */
+void sk_file_request(const void *data, size_t size);
+
 /* Fails with "<path>: cannot <action>: <what errno says>". */
 #define sk_fail_file(error, path, action) (sk_file_error_set(error, path, action), SAKER_ERROR_IO)
 void sk_file_error_set(saker_error *error, const char *path, const char *action);
