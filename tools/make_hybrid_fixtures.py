@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Writes the fixtures of qwen3_5 into tests/fixtures, as make_fixtures.py does the others.
+"""Writes the fixtures of qwen3_5 and qwen3_5_moe, as make_fixtures.py does the others.
 
 tools/make_hybrid_fixtures.py [NAME...]
 """
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,8 @@ def randomize(tensors: Tensors) -> None:
             tensor.uniform_(0.5, 1.5)
         elif tensor.dim() == 1:
             tensor.uniform_(-0.5, 0.5)
+        elif ".experts." in name:
+            tensor.normal_(0, 1.2 / tensor.shape[-1] ** 0.5)
         else:
             tensor.normal_(0, 1.2 / tensor[0].numel() ** 0.5)
 
@@ -103,8 +106,9 @@ def edit_tensors(folder: Path, edit: Callable[[Tensors], Tensors]) -> None:
 def write_published_form(folder: Path, text: Settings, tied: bool, dtype: torch.dtype) -> None:
     """With a vision tower and an MTP head, as Qwen's checkpoints have."""
     text = {**text, "tie_word_embeddings": tied, "mtp_num_hidden_layers": 1}
+    family = "qwen3_5_moe" if "num_experts" in text else "qwen3_5"
     config = AutoConfig.for_model(
-        "qwen3_5", text_config=text, vision_config=VISION, tie_word_embeddings=tied
+        family, text_config=text, vision_config=VISION, tie_word_embeddings=tied
     )
     model = AutoModelForImageTextToText.from_config(config)  # type: ignore[no-untyped-call]
     randomize(model.state_dict())
@@ -133,10 +137,40 @@ def write_text_only(folder: Path, tokens: list[int]) -> Logits:
     return transformers_logits(folder, tokens)
 
 
-def write_mlx(folder: Path, tokens: list[int]) -> Logits:
-    text = text_settings("LLLF", **shape(64, 64, 2, 1, head_dim=32), **delta_shape(1, 32, 2, 32))
+def with_experts(text: Settings, count: int, chosen: int, width: int, shared: int) -> Settings:
+    return {key: value for key, value in text.items() if key != "intermediate_size"} | {
+        "num_experts": count,
+        "num_experts_per_tok": chosen,
+        "moe_intermediate_size": width,
+        "shared_expert_intermediate_size": shared,
+    }
+
+
+def fuse_experts(tensors: Tensors) -> Tensors:
+    """As the published checkpoints do in the model's layers, but not in the MTP head's."""
+    first = ".0.gate_proj.weight"
+    for stack in [n.removesuffix(first) for n in tensors if n.endswith(first) and "mtp" not in n]:
+        count = sum(name.startswith(stack) for name in tensors) // 3
+        gate, up, down = (
+            torch.stack([tensors.pop(f"{stack}.{i}.{matrix}_proj.weight") for i in range(count)])
+            for matrix in ("gate", "up", "down")
+        )
+        tensors[f"{stack}.gate_up_proj"] = torch.cat([gate, up], dim=1)
+        tensors[f"{stack}.down_proj"] = down
+    return tensors
+
+
+def write_mixture(folder: Path, tokens: list[int]) -> Logits:
+    text = text_settings("LFL", **shape(40, 0, 2, 1, head_dim=32), **delta_shape(1, 16, 2, 16))
+    write_published_form(folder, with_experts(text, 7, 3, 12, 20), False, torch.bfloat16)
+    edit_tensors(folder, fuse_experts)
+    return transformers_logits(folder, tokens)
+
+
+def write_mlx(text: Settings, folder: Path, tokens: list[int]) -> Logits:
     with tempfile.TemporaryDirectory() as source:
         write_published_form(Path(source), text, tied=False, dtype=torch.bfloat16)
+        edit_tensors(Path(source), fuse_experts)
         convert_to_mlx(Path(source), folder, "bfloat16", {"q_bits": 4, "q_group_size": 32})
     return mlx_logits(folder, tokens)
 
@@ -170,11 +204,15 @@ def write_gguf(folder: Path, tokens: list[int]) -> Logits:
         return transformers_logits(source, tokens)
 
 
-WRITERS = {
+MLX_SIZES = shape(64, 64, 2, 1, head_dim=32) | delta_shape(1, 32, 2, 32)
+MLX_MIXTURE = text_settings("LF", **MLX_SIZES, full_attention_interval=2)
+WRITERS: dict[str, Callable[[Path, list[int]], Logits]] = {
     "qwen3_5": write_hugging_face,
     "qwen3_5-text": write_text_only,
-    "qwen3_5-mlx": write_mlx,
+    "qwen3_5-mlx": partial(write_mlx, text_settings("LLLF", **MLX_SIZES)),
     "qwen3_5-gguf": write_gguf,
+    "qwen3_5_moe": write_mixture,
+    "qwen3_5_moe-mlx": partial(write_mlx, with_experts(MLX_MIXTURE, 4, 2, 32, 32)),
 }
 
 

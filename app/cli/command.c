@@ -31,6 +31,8 @@ static const cli_flag weight_flags[] = {
      CLI_FIELD(cli_call, exact)},
     {"--kv-bits", "N", "precision of the attention cache: 16 or 8 (16)",
      CLI_FIELD(cli_call, kv_bits), .choices = "16|8"},
+    {"--mla", "FORM", "the form of latent attention: absorbed or rebuilt (absorbed)",
+     CLI_FIELD(cli_call, mla), .choices = "absorbed|rebuilt"},
     {"--threads", "N", "threads to compute on (all that are allowed)", CLI_FIELD(cli_call, threads),
      .minimum = 1, .maximum = 1024},
     {"--isa", "NAME", "ref, avx2, avxvnni, avx512, avx512bf16, neon or i8mm (the best)",

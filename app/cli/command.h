@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct cli_call {
-    const char *model, *tokenizer_file, *template_file, *adapter, *isa;
+    const char *model, *tokenizer_file, *template_file, *adapter, *isa, *mla;
     int32_t bits, kv_bits, threads;
     bool quantize, exact, json, help;
 

@@ -104,6 +104,7 @@ saker_status cli_load_speculating_model(const cli_call *call, const cli_speculat
                                    .isa = call->isa,
                                    .exact = call->exact,
                                    .kv_bits = call->kv_bits,
+                                   .rebuilt_mla = call->mla && strcmp(call->mla, "rebuilt") == 0,
                                    .tokenizer_file = call->tokenizer_file,
                                    .template_file = call->template_file,
                                    .on_progress = on_load,

@@ -35,6 +35,10 @@ typedef struct saker_model_options {
     /* The folder of a LoRA adapter, for every sequence that is given no other. It is no part of
      * what saker_model_save writes. */
     const char *adapter;
+
+    /* Latent attention makes each head's keys and values anew in every step, instead of folding
+     * their matrices into the queries and results. That suits only long prompts. */
+    bool rebuilt_mla;
 } saker_model_options;
 
 /* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need

@@ -26,6 +26,11 @@ typedef enum sk_register {
     SK_AFFINITIES,
     SK_COMMON,
     SK_COMMON_GATE,
+    /* Of latent attention: see latent.h. */
+    SK_HEAD_QUERIES,
+    SK_INDEX_QUERIES,
+    SK_INDEX_KEYS,
+    SK_INDEX_WEIGHTS,
     SK_REGISTER_COUNT
 } sk_register;
 
@@ -80,6 +85,7 @@ typedef struct sk_kv_pool sk_kv_pool;
 typedef struct sk_kv_shape {
     size_t layers, heads, head_size;
     int32_t reach; /* see sk_reach_start */
+    bool entries;  /* a position holds one vector of the head's size, and not a key and a value */
 } sk_kv_shape;
 
 /* A timeline's state in a pool. Page i holds the positions from i x SK_PAGE_TOKENS. */
@@ -163,6 +169,7 @@ typedef struct sk_backend_ops {
     /* Ends the step. Only the logits and final states that rows asked for are computed. */
     saker_status (*read_logits)(sk_backend *backend, const sk_projection *head, saker_error *error);
 
+    const struct sk_latent_ops *latent;
     const struct sk_recurrence_ops *recurrence;
     const struct sk_mixture_ops *mixture;
 } sk_backend_ops;

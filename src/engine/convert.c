@@ -22,6 +22,7 @@ typedef struct converter {
     size_t passage_count; /* of the calibration text */
     sk_statistics statistics;
     sk_packed packed[SK_MAX_PARTS]; /* what the latest projection's matrices point into */
+    sk_packed widened;              /* an FP8 matrix on its way to be quantized */
     double parameters, parameters_done;
 } converter;
 
@@ -45,7 +46,7 @@ static saker_status write_weight(converter *self, sk_weight *weight, const sk_pa
     sk_tensor tensor = *weight->tensor;
     if (packed) {
         weight->matrix = packed->matrix;
-        tensor.type = SK_TYPE_PACKED;
+        tensor.type = packed->matrix.type;
         tensor.encoding = packed->matrix.encoding;
         tensor.shape[1] = packed->matrix.columns;
         tensor.data = packed->matrix.data;
@@ -68,12 +69,23 @@ static int bits_for(const converter *self, const sk_weight *weight) {
     return asked ? sk_recipe_bits(asked, weight, &self->model->network.shape) : 0;
 }
 
+static saker_status widen_weight(converter *self, const sk_weight *weight, sk_type type,
+                                 sk_packed *widened, saker_error *error) {
+    return blame(
+        sk_widen(self->task->compute.pool, &weight->matrix, &weight->foreign, type, widened, error),
+        weight, error);
+}
+
 static saker_status quantize_weight(converter *self, sk_weight *weight, sk_packed *packed,
                                     saker_error *error) {
     int bits = bits_for(self, weight);
-    SK_TRY(blame(
-        sk_quantize(&self->task->compute, &weight->matrix, bits, &self->statistics, packed, error),
-        weight, error));
+    const sk_matrix *floats = &weight->matrix;
+    if (weight->foreign.read_row) {
+        SK_TRY(widen_weight(self, weight, SK_TYPE_F32, &self->widened, error));
+        floats = &self->widened.matrix;
+    }
+    SK_TRY(blame(sk_quantize(&self->task->compute, floats, bits, &self->statistics, packed, error),
+                 weight, error));
     return write_weight(self, weight, packed, error);
 }
 
@@ -95,13 +107,32 @@ static saker_status observe(void *context, const sk_projection *projection, cons
     return SAKER_OK;
 }
 
+/* FP8 cannot run as it is stored, and calibration replaces only a projection's matrices. */
+static bool can_run_unconverted(const sk_weight *weight) {
+    sk_role role = weight->role;
+    return !weight->foreign.tensor ||
+           (role != SK_ROLE_EMBEDDING && role != SK_ROLE_HEAD && role != SK_ROLE_EXPANSION &&
+            role != SK_ROLE_ROUTER && role != SK_ROLE_EXPERT);
+}
+
+static const char *why_uncalibrated(const converter *self, const saker_tokenizer *tokenizer) {
+    if (!tokenizer)
+        return "has no usable tokenizer";
+    if (self->parameters > most_calibrated_parameters)
+        return "is too large to run while loading";
+    for (const sk_weight *weight = self->model->network.weights; weight; weight = weight->next)
+        if (!can_run_unconverted(weight))
+            return "cannot run in FP8";
+    return NULL;
+}
+
 static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
                               saker_error *error) {
-    if (tokenizer && self->parameters <= most_calibrated_parameters)
+    const char *reason = why_uncalibrated(self, tokenizer);
+    if (!reason)
         return sk_run_calibration(self->model, tokenizer, &self->passage_count, error);
     char notice[128];
-    snprintf(notice, sizeof notice, "the model %s, so it is quantized without calibration",
-             tokenizer ? "is too large to run while loading" : "has no usable tokenizer");
+    snprintf(notice, sizeof notice, "the model %s, so it is quantized without calibration", reason);
     sk_notify(self->task->options, notice);
     return SAKER_OK;
 }
@@ -113,7 +144,12 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
         sk_file_evict(weight->tensor->data, weight->tensor->size);
         return SAKER_OK;
     }
-    if (weight->foreign.tensor) {
+    sk_type float_type = sk_widened_type(weight, self->task->bits);
+    if (float_type != SK_TYPE_OTHER) {
+        SK_TRY(widen_weight(self, weight, float_type, self->packed, error));
+        return write_weight(self, weight, self->packed, error);
+    }
+    if (weight->foreign.read) {
         SK_TRY(
             blame(sk_repack(compute->pool, &weight->foreign, self->packed, error), weight, error));
         return write_weight(self, weight, self->packed, error);
@@ -153,6 +189,7 @@ saker_status sk_convert(const sk_conversion *task, sk_packed_writer *writer, sak
     saker_tokenizer_free(tokenizer);
     for (size_t part = 0; part < SK_MAX_PARTS; part++)
         sk_pages_free(&self.packed[part].memory);
+    sk_pages_free(&self.widened.memory);
     sk_statistics_free(&self.statistics);
     saker_model_free(self.model);
     return status;

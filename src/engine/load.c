@@ -5,6 +5,7 @@
 #include "engine/convert.h"
 #include "engine/draft/attach.h"
 #include "format/cache.h"
+#include "format/fp8.h"
 #include "format/packed_layout.h"
 #include "quant/recipe.h"
 #include "text/text.h"
@@ -42,10 +43,11 @@ static bool has_packed_tensors(const sk_checkpoint *checkpoint) {
     return false;
 }
 
-/* Tiny-agent models are published as floats, and are meant to run at 8 bits. */
+/* Tiny-agent models are published as floats, and are meant to run at 8 bits. FP8 has no kernels. */
 static bool runs_at_eight_bits(const loader *load) {
-    return sk_is_tiny_agent(sk_checkpoint_config(load->checkpoint)) &&
-           !sk_checkpoint_is_packed(load->checkpoint) && !load->conversion.options->exact;
+    bool meant = sk_is_tiny_agent(sk_checkpoint_config(load->checkpoint)) ||
+                 sk_has_fp8_matrices(load->checkpoint);
+    return meant && !sk_checkpoint_is_packed(load->checkpoint) && !load->conversion.options->exact;
 }
 
 static saker_status fill(void *context, sk_packed_writer *writer, saker_error *error) {
@@ -67,7 +69,8 @@ static saker_status pack_if_needed(loader *load, saker_error *error) {
     bool foreign = sk_has_foreign_matrices(load->checkpoint);
     conversion->source = load->checkpoint;
     conversion->bits = conversion->options->bits;
-    if (conversion->bits && (foreign || has_packed_tensors(load->checkpoint))) {
+    bool integers = foreign && !sk_has_fp8_matrices(load->checkpoint);
+    if (conversion->bits && (integers || has_packed_tensors(load->checkpoint))) {
         sk_notify(conversion->options, "the model is already quantized, and is used as stored");
         conversion->bits = 0;
     }
@@ -111,7 +114,8 @@ static saker_status open_and_bind(loader *load, const char *path, saker_model **
                                 error));
 
     sk_cpu_options cpu = {compute->kernels, compute->pool, .exact = options->exact,
-                          .byte_cache = options->kv_bits == 8};
+                          .byte_cache = options->kv_bits == 8,
+                          .rebuilds_keys = options->rebuilt_mla};
     SK_TRY(sk_model_bind(load->checkpoint, &cpu, loaded, error));
     saker_model *model = *loaded;
     model->checkpoint = load->checkpoint;

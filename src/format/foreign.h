@@ -1,4 +1,4 @@
-/* Matrices that are stored quantized in another program's layout: MLX's or GGUF's. */
+/* Matrices that are stored quantized in another program's layout: MLX's, GGUF's or FP8. */
 #ifndef SK_FORMAT_FOREIGN_H
 #define SK_FORMAT_FOREIGN_H
 
@@ -22,7 +22,16 @@ typedef struct sk_foreign_matrix {
 
     /* Fills a zeroed block. Blocks are counted row by row. */
     void (*read)(const struct sk_foreign_matrix *matrix, size_t index, sk_foreign_block *block);
+
+    /* FP8 has no packed encoding. It has these in place of `read`, and its last blocks may be
+     * partial. */
+    const sk_tensor *block_scales;
+    size_t block_rows;
+    void (*read_row)(const struct sk_foreign_matrix *matrix, size_t row, float *out);
 } sk_foreign_matrix;
+
+/* One of the matrix's scales or biases. */
+float sk_foreign_scale(const sk_foreign_matrix *matrix, const void *values, size_t index);
 
 bool sk_has_foreign_matrices(const sk_checkpoint *checkpoint);
 

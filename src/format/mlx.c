@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/half.h"
 #include "base/number.h"
 
 enum { DEFAULT_BITS = 4, DEFAULT_GROUP = 64, LARGEST_PACKED_GROUP = 64 };
@@ -47,18 +46,10 @@ saker_status sk_mlx_check_config(const json_object *config, saker_error *error) 
     return settings ? read_settings(settings, &matrix, error) : SAKER_OK;
 }
 
-static float read_float(const void *data, sk_type type, size_t index) {
-    uint32_t bits = 0;
-    memcpy(&bits, (const char *)data + index * sk_type_size(type), sk_type_size(type));
-    if (type == SK_TYPE_F32)
-        return sk_float_from_bits(bits);
-    return type == SK_TYPE_F16 ? sk_from_f16((uint16_t)bits) : sk_from_bf16((uint16_t)bits);
-}
-
 /* The codes are one little-endian bit stream. */
 static void read_block(const sk_foreign_matrix *matrix, size_t index, sk_foreign_block *block) {
-    block->scale = read_float(matrix->scales, matrix->encoding.scale_type, index);
-    block->bias = read_float(matrix->biases, matrix->encoding.scale_type, index);
+    block->scale = sk_foreign_scale(matrix, matrix->scales, index);
+    block->bias = sk_foreign_scale(matrix, matrix->biases, index);
     int bits = matrix->encoding.bits, held_bits = 0;
     size_t count = matrix->block_columns;
     const uint8_t *bytes = (const uint8_t *)matrix->tensor->data + index * count * (size_t)bits / 8;
@@ -133,4 +124,13 @@ saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
                           error);
     return sk_error_context(status, error, "%s: quantized module %s",
                             sk_checkpoint_path(checkpoint), module);
+}
+
+void sk_mlx_fold_heads(sk_tensor *tensor) {
+    if (tensor->rank != 3 || !tensor->size ||
+        !(strstr(tensor->name, ".embed_q.") || strstr(tensor->name, ".unembed_out.")))
+        return;
+    tensor->rank = 2;
+    tensor->shape[0] *= tensor->shape[1];
+    tensor->shape[1] = tensor->shape[2];
 }

@@ -11,4 +11,7 @@ saker_status sk_mlx_check_config(const json_object *config, saker_error *error);
 saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
                          sk_foreign_matrix *matrix, saker_error *error);
 
+/* Latent attention has tensors of one matrix for each head. This makes such a tensor one matrix. */
+void sk_mlx_fold_heads(sk_tensor *tensor);
+
 #endif

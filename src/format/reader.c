@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/number.h"
+#include "format/fp8.h"
 #include "format/mlx.h"
 
 static bool opens_with(const sk_mapping *file, const char *text) {
@@ -66,10 +67,12 @@ static saker_status check_quantization(const json_object *config, saker_error *e
     if (!sk_json_get(config, "quantization"))
         SK_TRY(sk_json_string(sk_json_get(config, "quantization_config"), "quant_method", &method,
                               error));
+    if (method && strcmp(method, "fp8") == 0)
+        return sk_fp8_check_config(config, error);
     if (method)
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                        "weights quantized by the method \"%.60s\" are not supported; use the "
-                       "model's float or MLX version",
+                       "model's float, FP8 or MLX version",
                        method);
     return sk_mlx_check_config(config, error);
 }

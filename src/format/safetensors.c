@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/number.h"
+#include "format/mlx.h"
 #include "format/reader.h"
 
 enum { MAX_HEADER_BYTES = 100000000 }; /* the format's own limit */
@@ -89,6 +90,7 @@ static saker_status read_tensors(sk_checkpoint *checkpoint, const char *path, js
         sk_tensor tensor = {.name = name, .path = path};
         SK_TRY(sk_error_context(read_entry(entry, data, &tensor, error), error, "tensor %.200s",
                                 name));
+        sk_mlx_fold_heads(&tensor);
         SK_TRY(sk_reader_add_tensor(checkpoint, &tensor, error));
     }
     if (checkpoint->tensor_count == first)

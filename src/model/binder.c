@@ -1,6 +1,7 @@
 #include "model/binder.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/affix.h"
 #include "base/number.h"
@@ -33,6 +34,7 @@ sk_binder sk_binder_start(sk_network *network, const sk_checkpoint *checkpoint, 
                        .config = text_config ? text_config : top,
                        .layer = -1,
                        .names = known_names[found],
+                       .norm_epsilon = 1e-6,
                        .weights_end = &network->weights,
                        .blocks_end = &network->blocks,
                        .error = error};
@@ -218,6 +220,12 @@ static bool needs_no_binding(const char *name) {
            sk_ends_with(name, ".biases");
 }
 
+static bool is_in_optional_layer(const sk_binder *binder, const char *name) {
+    long layer = strtol(name + strlen(binder->names.layers), NULL, 10);
+    int32_t layers = binder->network->shape.layers;
+    return layer >= layers && layer - layers < binder->optional_layers;
+}
+
 void sk_refuse_unbound(sk_binder *binder) {
     const sk_tensor *tensors = sk_checkpoint_tensor_at(binder->checkpoint, 0);
     size_t count = 0;
@@ -226,11 +234,14 @@ void sk_refuse_unbound(sk_binder *binder) {
     bool *is_bound = sk_bind_memory(binder, count, sizeof *is_bound);
     if (!is_bound)
         return;
-    for (const sk_weight *weight = binder->network->weights; weight; weight = weight->next)
+    for (const sk_weight *weight = binder->network->weights; weight; weight = weight->next) {
         is_bound[weight->tensor - tensors] = true;
+        if (weight->foreign.block_scales)
+            is_bound[weight->foreign.block_scales - tensors] = true;
+    }
     for (size_t i = 0; i < count && sk_bind_ok(binder); i++)
         if (!is_bound[i] && sk_starts_with(tensors[i].name, binder->names.layers) &&
-            !needs_no_binding(tensors[i].name))
+            !needs_no_binding(tensors[i].name) && !is_in_optional_layer(binder, tensors[i].name))
             sk_bind_record(binder,
                            sk_fail(binder->error, SAKER_ERROR_FORMAT,
                                    "%s: %.200s has no place in the %s of %d layers that the config "

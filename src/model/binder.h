@@ -17,7 +17,9 @@ typedef struct sk_binder {
     const json_object *config; /* text_config, where there is one */
     int32_t layer;             /* the layer being bound, or -1 */
     sk_tensor_names names;
-    float gain_offset; /* what sk_bind_rms_norm adds to the gains: 1 where they are 1 + w */
+    float gain_offset;       /* what sk_bind_rms_norm adds to the gains: 1 where they are 1 + w */
+    double norm_epsilon;     /* the default of rms_norm_eps */
+    int32_t optional_layers; /* after the model's own; their tensors need no binding */
     sk_weight **weights_end;
     sk_block **blocks_end;
     saker_status status;
@@ -58,6 +60,9 @@ const char *sk_config_text(sk_binder *binder, const json_object *object, const c
 
 /* A soft cap, as sk_projection takes it. */
 float sk_config_cap(sk_binder *binder, const char *key, double fallback);
+
+/* Whether `key` is there as null, which elsewhere counts as absent. */
+bool sk_config_is_null(const sk_binder *binder, const char *key);
 
 /* Fails if the config turns `key` on: if it is there, and neither null nor false. */
 void sk_config_refuse(sk_binder *binder, const char *key);

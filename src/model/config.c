@@ -86,6 +86,11 @@ float sk_config_cap(sk_binder *binder, const char *key, double fallback) {
     return sk_bind_ok(binder) ? (float)cap : 0;
 }
 
+bool sk_config_is_null(const sk_binder *binder, const char *key) {
+    json_object *value;
+    return json_object_object_get_ex(binder->config, key, &value) && !value;
+}
+
 void sk_config_refuse(sk_binder *binder, const char *key) {
     const json_object *value = sk_json_get(binder->config, key);
     if (value && (!json_object_is_type(value, json_type_boolean) || json_object_get_boolean(value)))

@@ -20,6 +20,10 @@ typedef struct sk_mtp_names {
 /* Returns false if the checkpoint has no such head. `head` is left within its layer. */
 bool sk_begin_mtp(sk_binder *binder, const sk_mtp_names *names, sk_binder *head);
 
+/* The same for a head that is stored as the layer after the model's last, under DeepSeek's names.
+ */
+bool sk_begin_next_layer_mtp(sk_binder *binder, sk_binder *head);
+
 /* Appends the head's weights to the model's, as those of one more layer, so that they are packed
  * with them. A head that is damaged is left out, and fails only a call that asks for it. */
 void sk_end_mtp(sk_binder *binder, sk_binder *head);

@@ -19,6 +19,8 @@ typedef enum sk_role {
     SK_ROLE_CHANNELS,    /* a recurrence's queries, keys and values */
     SK_ROLE_OUTPUT_GATE, /* of a recurrence */
     SK_ROLE_RATE,        /* how fast a recurrence's heads learn or forget */
+    SK_ROLE_EXPANSION,   /* from latents to keys and values; it stays floats */
+    SK_ROLE_INDEX,       /* of an indexer, which picks the positions to attend to */
     SK_ROLE_GATE,
     SK_ROLE_UP,
     SK_ROLE_DOWN,
@@ -72,7 +74,8 @@ typedef struct sk_network {
     size_t store_count;
     size_t ledger;       /* which of the stores is that of state/ledger.h; an MTP head has none */
     int32_t layer_group; /* layers share more than SK_RESIDUAL in groups of so many; or 0 */
-    struct sk_network *mtp; /* the head for multi-token prediction, in the arena; or NULL */
+    const bool *has_indexer; /* [layers], or NULL; a layer without one needs those before it */
+    struct sk_network *mtp;  /* the head for multi-token prediction, in the arena; or NULL */
     sk_arena arena;
 } sk_network;
 

@@ -17,6 +17,13 @@ saker_status sk_check_span(const sk_network *network, sk_span span, saker_error 
                        "this model's layers share keys in groups of %d, so exit_layer + 1 (%d) and "
                        "skip_to (%d) must be multiples of that",
                        group, span.exit_layer + 1, span.skip_to);
+    const bool *has_indexer = network->has_indexer;
+    if (has_indexer && !(has_indexer[span.exit_layer + 1] && has_indexer[span.skip_to]))
+        return sk_fail(
+            error, SAKER_ERROR_ARGUMENT,
+            "this model's layers share indexers, so exit_layer + 1 (%d) and skip_to (%d) "
+            "must be \"full\" in its indexer_types",
+            span.exit_layer + 1, span.skip_to);
     return SAKER_OK;
 }
 
@@ -97,7 +104,7 @@ saker_status sk_predictor_check(const saker_predictor *predictor, const sk_netwo
         return sk_fail(error, SAKER_ERROR_ARGUMENT,
                        "the predictor was loaded for another model, with %d layers of width %d",
                        predictor->layers, predictor->width);
-    return SAKER_OK;
+    return sk_check_span(network, predictor->span, error);
 }
 
 static saker_status apply(sk_backend *backend, sk_linear linear, sk_register input,

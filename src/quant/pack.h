@@ -29,4 +29,8 @@ saker_status sk_quantize(const sk_compute *compute, const sk_matrix *source, int
 saker_status sk_repack(sk_pool *pool, const sk_foreign_matrix *source, sk_packed *packed,
                        saker_error *error);
 
+/* Makes an F32 or F16 matrix of `foreign`, or of `source` if that is not foreign. */
+saker_status sk_widen(sk_pool *pool, const sk_matrix *source, const sk_foreign_matrix *foreign,
+                      sk_type type, sk_packed *widened, saker_error *error);
+
 #endif

@@ -11,4 +11,8 @@
 /* 0 for a weight that stays as it is. */
 int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape);
 
+/* The float type that a weight is converted to, or SK_TYPE_OTHER if it is not. `asked` is 0 where
+ * weights are to keep their values. */
+sk_type sk_widened_type(const sk_weight *weight, int asked);
+
 #endif

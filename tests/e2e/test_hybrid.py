@@ -69,7 +69,7 @@ def test_an_interval_stands_for_the_list_of_layers(tmp_path):
         ({"layer_types": ["linear_attention"] * 3}, "both types"),
         ({"layer_types": ["sliding_attention"] * 3}, "layer_types"),
         ({"hidden_act": "gelu_pytorch_tanh"}, "hidden_act"),
-        ({"model_type": "qwen3_5_moe_text"}, "qwen3_5_moe_text"),
+        ({"model_type": "qwen3_next"}, "qwen3_next"),
     ],
 )
 def test_a_wrong_config_is_named(settings, words, tmp_path):

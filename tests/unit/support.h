@@ -13,6 +13,9 @@
 
 #define HYBRID_FIXTURE FIXTURES "/qwen3_5"
 
+/* One with latent attention, indexers and experts. */
+#define LATENT_FIXTURE FIXTURES "/glm_moe_dsa"
+
 /* Pass `&test_error` to calls inside the two macros below. */
 extern saker_error test_error;
 

@@ -1,7 +1,8 @@
-/* The MTP head of qwen3_5, against the reference of tools/make_mtp_fixture.py. */
+/* MTP heads, against the reference of tools/make_mtp_fixture.py. */
 #include "scratch_folder.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,9 +12,20 @@
 #include "engine/draft/drafter.h"
 #include "engine/model.h"
 
-#define MODEL FIXTURES "/qwen3_5"
-
 enum { TOKENS = 150, VOCABULARY = 101, MAX_WIDTH = 56, CHAIN_LENGTH = 3 };
+
+static const struct fixture {
+    const char *path;
+    const char *final_norm;
+    size_t quantized_matrices; /* of the head */
+} fixtures[] =
+    {
+        {HYBRID_FIXTURE, "mtp.norm.weight", 8},
+        {FIXTURES "/qwen3_5_moe", "mtp.norm.weight", 5 + 3 * 8},
+        {FIXTURES "/deepseek_v3", "model.layers.2.shared_head.norm.weight", 5 + 3 * 10},
+        {FIXTURES "/glm_moe_dsa", "model.layers.4.shared_head.norm.weight", 8 + 3 * 7},
+},
+  *fixture;
 
 static const size_t chain_starts[] = {2, 3, 40, 64, 65, 130};
 
@@ -24,27 +36,33 @@ static float expected_chains[SK_COUNT(chain_starts)][CHAIN_LENGTH][VOCABULARY];
 static saker_model *model;
 static float states[TOKENS][MAX_WIDTH]; /* the model's */
 
-static void read_floats(const char *path, void *floats, size_t size) {
-    sk_buffer bytes = read_bytes(path);
+static sk_buffer read_beside(const char *ending) {
+    char path[1024];
+    snprintf(path, sizeof path, "%s%s", fixture->path, ending);
+    return read_bytes(path);
+}
+
+static void read_floats(const char *ending, void *floats, size_t size) {
+    sk_buffer bytes = read_beside(ending);
     assert_int_equal(bytes.size, size);
     memcpy(floats, bytes.data, size);
     sk_buffer_free(&bytes);
 }
 
-static void read_rows(const char *tokens_path, const char *logits_path) {
-    sk_buffer text = read_bytes(tokens_path);
+static void read_rows(const char *tokens_ending, const char *logits_ending) {
+    sk_buffer text = read_beside(tokens_ending);
     json_object *ids = json_tokener_parse(text.data);
     for (size_t i = 0; i < TOKENS; i++)
         tokens[i] = json_object_get_int(json_object_array_get_idx(ids, i));
     json_object_put(ids);
     sk_buffer_free(&text);
-    read_floats(logits_path, expected_rows, sizeof expected_rows);
+    read_floats(logits_ending, expected_rows, sizeof expected_rows);
 }
 
 static int read_reference(void **state) {
     (void)state;
-    read_rows(MODEL "/tokens.json", MODEL "-mtp/rows.f32");
-    read_floats(MODEL "-mtp/chains.f32", expected_chains, sizeof expected_chains);
+    read_rows("/tokens.json", "-mtp/rows.f32");
+    read_floats("-mtp/chains.f32", expected_chains, sizeof expected_chains);
     return 0;
 }
 
@@ -95,10 +113,15 @@ static void check_draft_logits(const char *path) {
 }
 
 static void draft_logits_are_the_references(void **state) {
-    read_rows(MODEL "-gguf/tokens.json", MODEL "-gguf/mtp.f32");
-    check_draft_logits(MODEL "-gguf/model.gguf");
-    read_reference(state);
-    check_draft_logits(MODEL);
+    (void)state;
+    check_draft_logits(fixture->path);
+}
+
+static void a_gguf_files_draft_logits_are_the_references(void **state) {
+    (void)state;
+    fixture = fixtures;
+    read_rows("-gguf/tokens.json", "-gguf/mtp.f32");
+    check_draft_logits(HYBRID_FIXTURE "-gguf/model.gguf");
 }
 
 static void check_guess(const sk_draft *draft, size_t index, const float *logits) {
@@ -113,7 +136,7 @@ static void check_guess(const sk_draft *draft, size_t index, const float *logits
 
 static void later_guesses_read_the_heads_own_state(void **state) {
     (void)state;
-    load(MODEL, 0);
+    load(fixture->path, 0);
     saker_sequence *sequence = new_sequence();
     sk_drafter *drafter = sk_model_drafter(model);
     for (size_t chain = 0; chain < SK_COUNT(chain_starts); chain++) {
@@ -153,7 +176,7 @@ static size_t peek(void *user, const saker_token *known, size_t count, saker_tok
 
 static void the_head_has_the_right_state_after_replies(void **state) {
     (void)state;
-    load(MODEL, 0);
+    load(fixture->path, 0);
     for (int fixed = 0; fixed < 2; fixed++) {
         saker_sequence *sequence = new_sequence();
         saker_generate_options options = {.size = sizeof options,
@@ -176,16 +199,16 @@ static void the_head_has_the_right_state_after_replies(void **state) {
 
 static void the_head_is_packed_at_8_bits_even_if_unused(void **state) {
     (void)state;
-    load(MODEL, 4);
+    load(fixture->path, 4);
     float error = error_of_the_rest(new_sequence());
     size_t matrices = 0;
     for (const sk_weight *weight = model->drafter->network.weights; weight; weight = weight->next)
         matrices += weight->matrix.type == SK_TYPE_PACKED && weight->matrix.encoding.bits == 8;
-    assert_int_equal(matrices, 8);
+    assert_int_equal(matrices, fixture->quantized_matrices);
     saker_model_free(model);
 
     saker_model_options options = {.size = sizeof options, .bits = 4, .threads = 1};
-    assert_ok(saker_model_load(MODEL, &options, &model, &test_error));
+    assert_ok(saker_model_load(fixture->path, &options, &model, &test_error));
     saker_model_info info = {.size = sizeof info};
     saker_model_describe(model, &info);
     assert_true(info.has_mtp && info.drafter_weight_bytes == 0);
@@ -198,11 +221,12 @@ static void the_head_is_packed_at_8_bits_even_if_unused(void **state) {
 
 static void a_damaged_head_fails_only_those_who_ask_for_it(void **state) {
     (void)state;
-    sk_buffer config = read_bytes(MODEL "/config.json");
-    sk_buffer weights = read_bytes(MODEL "/model.safetensors");
-    char *name = memmem(weights.data, weights.size, "mtp.norm", strlen("mtp.norm"));
+    sk_buffer config = read_beside("/config.json");
+    sk_buffer weights = read_beside("/model.safetensors");
+    char *name =
+        memmem(weights.data, weights.size, fixture->final_norm, strlen(fixture->final_norm));
     assert_non_null(name);
-    name[strlen("mtp.")] = 'w';
+    name[strlen(fixture->final_norm) - 1] = 'w';
     write_bytes("config.json", config.data, config.size);
     write_bytes("model.safetensors", weights.data, weights.size);
     sk_buffer_free(&config);
@@ -213,19 +237,24 @@ static void a_damaged_head_fails_only_those_who_ask_for_it(void **state) {
     saker_model_free(model);
     options.mtp = true;
     assert_fails(saker_model_load(".", &options, &model, &test_error), SAKER_ERROR_FORMAT,
-                 "mtp.norm.weight is missing");
-    options.draft_model = MODEL;
-    assert_fails(saker_model_load(MODEL, &options, &model, &test_error), SAKER_ERROR_ARGUMENT,
-                 "mtp cannot go with");
+                 "norm.weight is missing");
+    options.draft_model = fixture->path;
+    assert_fails(saker_model_load(fixture->path, &options, &model, &test_error),
+                 SAKER_ERROR_ARGUMENT, "mtp cannot go with");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        scratch_test(draft_logits_are_the_references),
+        cmocka_unit_test(draft_logits_are_the_references),
         cmocka_unit_test(later_guesses_read_the_heads_own_state),
         cmocka_unit_test(the_head_has_the_right_state_after_replies),
         scratch_test(the_head_is_packed_at_8_bits_even_if_unused),
         scratch_test(a_damaged_head_fails_only_those_who_ask_for_it),
     };
-    return cmocka_run_group_tests(tests, read_reference, NULL);
+    const struct CMUnitTest gguf_tests[] = {
+        scratch_test(a_gguf_files_draft_logits_are_the_references)};
+    int failures = cmocka_run_group_tests(gguf_tests, NULL, NULL);
+    for (fixture = fixtures; fixture < fixtures + SK_COUNT(fixtures); fixture++)
+        failures += cmocka_run_group_tests_name(fixture->path, tests, read_reference, NULL);
+    return failures != 0;
 }

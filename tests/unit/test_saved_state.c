@@ -506,5 +506,11 @@ int main(void) {
     };
     int failures = cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
     tiny_fixture = HYBRID_FIXTURE;
-    return failures + cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
+    failures += cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
+    const struct CMUnitTest latent_tests[] = {
+        scratch_test(a_conversation_survives_restarts_and_writes_only_new_pages),
+        scratch_test(what_memory_cannot_hold_comes_back_from_the_disk),
+    };
+    tiny_fixture = LATENT_FIXTURE;
+    return failures + cmocka_run_group_tests(latent_tests, load_tiny_model, free_tiny_model);
 }

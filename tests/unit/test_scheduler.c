@@ -408,5 +408,11 @@ int main(void) {
     };
     int failures = cmocka_run_group_tests(tests, load_tiny_model, free_tiny_model);
     tiny_fixture = HYBRID_FIXTURE;
-    return failures + cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
+    failures += cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
+    const struct CMUnitTest latent_tests[] = {
+        cmocka_unit_test(a_turn_computes_only_what_follows_the_common_prefix),
+        cmocka_unit_test(a_shared_prompt_is_computed_once),
+    };
+    tiny_fixture = LATENT_FIXTURE;
+    return failures + cmocka_run_group_tests(latent_tests, load_tiny_model, free_tiny_model);
 }

@@ -16,7 +16,7 @@ enum { LENGTH = 330, MAX_VOCABULARY = 128, MAX_WIDTH = 256, WINDOW = 100, SINKS 
 typedef struct setting {
     const char *path;
     int32_t bits;
-    bool exact;
+    bool exact, rebuilt_mla;
     int32_t window, kv_bits;
 } setting;
 
@@ -30,6 +30,9 @@ static const setting settings[] = {
     {FIXTURES "/llama-bias", .bits = 8, .window = WINDOW, .kv_bits = 8},
     {FIXTURES "/mlx-mixed", .kv_bits = 8},
     {HYBRID_FIXTURE, .bits = 4, .window = WINDOW},
+    {LATENT_FIXTURE, .bits = 4, .window = WINDOW},
+    {FIXTURES "/glm_moe_dsa-mlx", .rebuilt_mla = true, .window = WINDOW, .kv_bits = 8},
+    {FIXTURES "/deepseek_v3", .exact = true},
 };
 
 /* A model, a text, and the logits of one step over all of it. */
@@ -45,9 +48,13 @@ static float got[LENGTH][MAX_VOCABULARY];
 static saker_row rows[2 * LENGTH];
 
 static saker_model *load(int32_t threads, const char *isa) {
-    saker_model_options options = {
-        sizeof options, .bits = base.setting->bits,       .threads = threads,
-        .isa = isa,     .kv_bits = base.setting->kv_bits, .exact = base.setting->exact};
+    saker_model_options options = {sizeof options,
+                                   .bits = base.setting->bits,
+                                   .threads = threads,
+                                   .isa = isa,
+                                   .kv_bits = base.setting->kv_bits,
+                                   .exact = base.setting->exact,
+                                   .rebuilt_mla = base.setting->rebuilt_mla};
     saker_model *model;
     assert_ok(saker_model_load(base.setting->path, &options, &model, &test_error));
     return model;

@@ -25,6 +25,7 @@ static const pairing pairings[] = {
     {.model = HYBRID},
     {.model = HYBRID, .draft_model = HYBRID},
     {.model = HYBRID, .mtp = true},
+    {.model = LATENT_FIXTURE, .mtp = true},
 };
 
 static const char schema[] =

@@ -176,6 +176,8 @@ static void destroy(sk_backend *backend) {
     sk_pages_free(&cpu->scratch);
     sk_pages_free(&cpu->turns.memory);
     sk_cpu_free_mixer(cpu->mixer);
+    sk_pages_free(&cpu->latent.work);
+    sk_pages_free(&cpu->latent.chosen);
     free(cpu->block_starts);
     free(cpu->active);
     free(cpu);
@@ -203,6 +205,7 @@ static const sk_backend_ops cpu_ops = {
     .narrow = narrow,
     .read_hidden = read_hidden,
     .read_logits = sk_cpu_read_logits,
+    .latent = &sk_cpu_latent_ops,
     .recurrence = &sk_cpu_recurrence_ops,
     .mixture = &sk_cpu_mixture_ops,
 };

@@ -24,6 +24,7 @@ typedef struct sk_cpu_options {
     sk_pool *pool;        /* borrowed for the back end's lifetime */
     bool exact;           /* f32 inputs to every matrix, and f32 pages */
     bool byte_cache;      /* 8-bit pages */
+    bool rebuilds_keys;   /* latent attention takes its rebuilt form, and not the absorbed one */
     bool single_step;     /* no sequence takes a second step, so all layers can share their pages */
     sk_observer observer; /* optional */
 } sk_cpu_options;

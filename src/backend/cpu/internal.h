@@ -12,6 +12,12 @@ typedef struct sk_cpu_rows {
     size_t width, stride;
 } sk_cpu_rows;
 
+typedef struct sk_cpu_latent {
+    sk_pages work;   /* of one operation */
+    sk_pages chosen; /* int32_t [the batch's rows][budget]: the latest indexer's positions */
+    int32_t budget;
+} sk_cpu_latent;
+
 typedef struct sk_cpu {
     sk_backend backend;
     sk_cpu_options options;
@@ -34,6 +40,7 @@ typedef struct sk_cpu {
     size_t *block_starts;       /* attention's blocks of active rows */
     size_t block_capacity;
     struct sk_mixer *mixer; /* NULL until a mixture runs */
+    sk_cpu_latent latent;
 } sk_cpu;
 
 static inline float *sk_cpu_row(const sk_cpu_rows *rows, size_t index) {
@@ -92,6 +99,9 @@ saker_status sk_cpu_attend(sk_backend *backend, const sk_attention *op, saker_er
 /* mixture/ */
 extern const struct sk_mixture_ops sk_cpu_mixture_ops;
 void sk_cpu_free_mixer(struct sk_mixer *mixer);
+
+/* latent/ */
+extern const struct sk_latent_ops sk_cpu_latent_ops;
 
 /* recurrence/ */
 extern const struct sk_recurrence_ops sk_cpu_recurrence_ops;

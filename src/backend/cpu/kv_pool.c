@@ -7,6 +7,15 @@
 #include "base/hash.h"
 #include "kernel/scalar.h"
 
+static void measure_tile(sk_kv_pool *pool) {
+    bool entries = pool->shape.entries, bytes = pool->type == SK_TYPE_I8;
+    size_t multiple = entries && bytes ? SK_MAX_GROUP : SK_LANES;
+    pool->padded_size = SK_ROUND_UP(pool->shape.head_size, multiple);
+    size_t scales = !bytes ? 0 : entries ? pool->padded_size / SK_MAX_GROUP : 1;
+    size_t vector_bytes = pool->padded_size * sk_type_size(pool->type) + scales * sizeof(float);
+    pool->tile_bytes = (entries ? 1 : 2) * vector_bytes * SK_PAGE_TOKENS;
+}
+
 saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **created,
                                saker_error *error) {
     sk_kv_pool *pool = calloc(1, sizeof *pool);
@@ -15,10 +24,7 @@ saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_poo
     const sk_cpu_options *options = &((sk_cpu *)backend)->options;
     pool->shape = shape;
     pool->type = options->exact ? SK_TYPE_F32 : options->byte_cache ? SK_TYPE_I8 : SK_TYPE_F16;
-    pool->padded_size = SK_ROUND_UP(shape.head_size, SK_LANES);
-    pool->tile_bytes = 2 * pool->padded_size * SK_PAGE_TOKENS * sk_type_size(pool->type);
-    if (pool->type == SK_TYPE_I8)
-        pool->tile_bytes += 2 * sizeof(float[SK_PAGE_TOKENS]);
+    measure_tile(pool);
     pool->layer_bytes = options->single_step ? 0 : shape.heads * pool->tile_bytes;
     pool->page_bytes = (shape.layers - 1) * pool->layer_bytes + shape.heads * pool->tile_bytes;
     *created = pool;
@@ -29,6 +35,7 @@ void sk_kv_pool_destroy(sk_kv_pool *pool) {
     for (size_t slot = 0; slot < pool->page_count; slot++)
         sk_pages_free(&pool->pages[slot]);
     sk_pages_free(&pool->spare);
+    sk_pages_free(&pool->staged);
     free(pool->pages);
     free(pool);
 }

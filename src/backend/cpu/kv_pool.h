@@ -3,6 +3,8 @@
  * A page is [layer][head] tiles. A tile is keys [padded head size][SK_PAGE_TOKENS] and then values
  * [SK_PAGE_TOKENS][padded head size], so that both of attention's products have outputs as lanes.
  * An 8-bit tile ends with a scale for each key, and then one for each value.
+ * A tile of entries is [SK_PAGE_TOKENS][padded size], and an 8-bit entry ends with a scale for each
+ * SK_MAX_GROUP of its elements.
  * Every element is finite, written or not: a position that is masked must add exactly nothing. */
 #ifndef SK_BACKEND_CPU_KV_POOL_H
 #define SK_BACKEND_CPU_KV_POOL_H
@@ -15,12 +17,13 @@ enum { SK_KV_LAYOUT_VERSION = 1 };
 struct sk_kv_pool {
     sk_kv_shape shape;
     sk_type type;       /* F32, F16 or I8 */
-    size_t padded_size; /* the head size, rounded up to SK_LANES */
+    size_t padded_size; /* the head size, rounded up to SK_LANES or to an 8-bit entry's groups */
     size_t tile_bytes, page_bytes;
     size_t layer_bytes; /* from one layer's tiles to the next's; 0 if they share them */
     sk_pages *pages;    /* [page_count], by slot */
     size_t page_count, page_capacity;
-    sk_pages spare; /* the last page given back: a rotating window needs one again at once */
+    sk_pages spare;  /* the last page given back: a rotating window needs one again at once */
+    sk_pages staged; /* the entries of the step's rows, in the layer at hand */
 };
 
 saker_status sk_kv_pool_create(sk_backend *backend, sk_kv_shape shape, sk_kv_pool **created,
@@ -35,6 +38,10 @@ void sk_kv_page_import(sk_kv_pool *pool, int32_t slot, const void *bytes);
 
 static inline char *sk_kv_tile(const sk_kv_pool *pool, int32_t slot, size_t layer, size_t head) {
     return (char *)pool->pages[slot].data + layer * pool->layer_bytes + head * pool->tile_bytes;
+}
+
+static inline size_t sk_entry_bytes(const sk_kv_pool *pool) {
+    return pool->tile_bytes / SK_PAGE_TOKENS;
 }
 
 /* [2][SK_PAGE_TOKENS] in an 8-bit tile. */

@@ -24,8 +24,7 @@ static saker_status run(const sk_block *block, const sk_pass *pass) {
 /* A window that is left out has a default size; only a null turns it off. */
 int32_t sk_config_sliding_window(sk_binder *binder) {
     enum { DEFAULT_WINDOW = 4096 };
-    json_object *window;
-    if (json_object_object_get_ex(binder->config, "sliding_window", &window) && !window)
+    if (sk_config_is_null(binder, "sliding_window"))
         return 0;
     return sk_config_count(binder, "sliding_window", DEFAULT_WINDOW, SAKER_MAX_SEQUENCE_LENGTH);
 }
@@ -50,7 +49,8 @@ sk_attention sk_bind_pool(sk_binder *binder, int32_t layers, int32_t reach, cons
                               .values = SK_VALUES,
                               .rope = rope,
                               .scale = (float)(1 / sqrt(shape->head_size))};
-    sk_kv_shape pages = {(size_t)layers, (size_t)shape->kv_heads, (size_t)shape->head_size, reach};
+    sk_kv_shape pages = {(size_t)layers, (size_t)shape->kv_heads, (size_t)shape->head_size,
+                         .reach = reach};
     sk_store *store = NULL;
     saker_status status = sk_paged_store_create(binder->network->backend, pages, &store,
                                                 &attention.pool, binder->error);

@@ -41,6 +41,10 @@ typedef struct sk_layer_pattern {
 /* [layers], from layer_types or else the pattern. Each is full attention or the pattern's type. */
 const sk_layer_type *sk_bind_layer_types(sk_binder *binder, sk_layer_pattern pattern);
 
+/* Reads a list that has one of two words for each layer into flags[layers], if it is there. */
+void sk_config_layer_flags(sk_binder *binder, const char *key, const char *on, const char *off,
+                           bool *flags);
+
 /* An RMS norm with the config's epsilon. */
 sk_norm sk_bind_rms_norm(sk_binder *binder, const char *module, int32_t size);
 
@@ -57,10 +61,15 @@ typedef struct sk_rope_traits {
     double theta;           /* by default */
     double share;           /* the default of partial_rotary_factor, if the family has that */
     bool ignores_rope_scaling;
+    int32_t size;        /* of what is turned, in place of the head's size */
+    bool adjacent_pairs; /* by default */
 } sk_rope_traits;
 
 /* Reads rope_parameters, or rope_theta and rope_scaling. */
 const sk_rope *sk_bind_rope(sk_binder *binder, sk_rope_traits traits);
+
+/* What DeepSeek multiplies attention's scores by when its rope is stretched. */
+double sk_rope_sharpening(sk_binder *binder);
 
 /* attention.c */
 
@@ -131,7 +140,7 @@ void sk_prepare_engram(sk_binder *binder, sk_engram_traits *traits);
 /* Does nothing in a layer that the config does not list. */
 void sk_add_engram(sk_binder *binder, const sk_engram_traits *traits);
 
-/* state_input.c. Called before the first layer, it binds whole names and runs as part of that. */
+/* state_input.c */
 void sk_add_state_input(sk_binder *binder, const char *embedding_norm, const char *state_norm,
                         const char *linear);
 

@@ -43,7 +43,7 @@ void sk_bind_shape(sk_binder *binder, sk_shape preset) {
 }
 
 sk_norm sk_bind_rms_norm(sk_binder *binder, const char *module, int32_t size) {
-    double epsilon = sk_config_number(binder, binder->config, "rms_norm_eps", 1e-6);
+    double epsilon = sk_config_number(binder, binder->config, "rms_norm_eps", binder->norm_epsilon);
     if (epsilon < 1e-30 || epsilon > 1)
         sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"rms_norm_eps\" must be from 1e-30 to 1");
     float *gains = sk_bind_vector(binder, module, size);
@@ -89,29 +89,37 @@ static const char *const layer_type_names[] = {
     [SK_LINEAR_ATTENTION] = "linear_attention",
 };
 
-static bool is_listed_as(const json_object *list, int32_t layer, sk_layer_type type) {
+static bool is_listed_as(const json_object *list, int32_t layer, const char *word) {
     const char *name = json_object_get_string(json_object_array_get_idx(list, (size_t)layer));
-    return name && strcmp(name, layer_type_names[type]) == 0;
+    return name && strcmp(name, word) == 0;
+}
+
+void sk_config_layer_flags(sk_binder *binder, const char *key, const char *on, const char *off,
+                           bool *flags) {
+    int32_t count = binder->network->shape.layers;
+    const json_object *list = sk_json_get(binder->config, key);
+    if (list && (!json_object_is_type(list, json_type_array) ||
+                 json_object_array_length(list) != (size_t)count))
+        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"%s\" must be a list of %d layers", key,
+                       count);
+    for (int32_t i = 0; list && sk_bind_ok(binder) && i < count; i++) {
+        flags[i] = is_listed_as(list, i, on);
+        if (!flags[i] && !is_listed_as(list, i, off))
+            sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
+                           "entry %d of \"%s\" must be \"%s\" or \"%s\"", i, key, on, off);
+    }
 }
 
 const sk_layer_type *sk_bind_layer_types(sk_binder *binder, sk_layer_pattern pattern) {
     int32_t count = binder->network->shape.layers;
-    const json_object *list = sk_json_get(binder->config, "layer_types");
-    if (list && (!json_object_is_type(list, json_type_array) ||
-                 json_object_array_length(list) != (size_t)count))
-        sk_config_fail(binder, SAKER_ERROR_FORMAT, "\"layer_types\" must be a list of %d layers",
-                       count);
+    bool is_full[SK_MAX_LAYERS] = {0};
+    for (int32_t i = 0; i < count; i++)
+        is_full[i] = i < pattern.first || (pattern.period && (i + 1) % pattern.period == 0);
+    sk_config_layer_flags(binder, "layer_types", layer_type_names[SK_FULL_ATTENTION],
+                          layer_type_names[pattern.type], is_full);
     sk_layer_type *types = sk_bind_memory(binder, (size_t)count, sizeof *types);
-    for (int32_t i = 0; types && i < count; i++) {
-        bool is_full = list
-                           ? is_listed_as(list, i, SK_FULL_ATTENTION)
-                           : i < pattern.first || (pattern.period && (i + 1) % pattern.period == 0);
-        if (list && !is_full && !is_listed_as(list, i, pattern.type))
-            sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED,
-                           "entry %d of \"layer_types\" must be \"full_attention\" or \"%s\"", i,
-                           layer_type_names[pattern.type]);
-        types[i] = is_full ? SK_FULL_ATTENTION : pattern.type;
-    }
+    for (int32_t i = 0; types && i < count; i++)
+        types[i] = is_full[i] ? SK_FULL_ATTENTION : pattern.type;
     return types;
 }
 

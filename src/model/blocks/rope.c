@@ -84,9 +84,13 @@ static const struct {
     void (*scale)(rope_draft *rope);
 } scalings[] = {{"linear", scale_linear}, {"llama3", scale_llama3}, {"yarn", scale_yarn}};
 
-static void apply_scaling(rope_draft *rope) {
+static const char *scaling_type(const rope_draft *rope) {
     const char *type = sk_config_text(rope->binder, rope->settings, "type", "default");
-    type = sk_config_text(rope->binder, rope->settings, "rope_type", type);
+    return sk_config_text(rope->binder, rope->settings, "rope_type", type);
+}
+
+static void apply_scaling(rope_draft *rope) {
+    const char *type = scaling_type(rope);
     for (size_t i = 0; i < SK_COUNT(scalings); i++)
         if (strcmp(type, scalings[i].type) == 0) {
             scalings[i].scale(rope);
@@ -136,15 +140,17 @@ static void find_settings(rope_draft *rope, const sk_rope_traits *traits) {
     rope->theta = setting(rope, "rope_theta", rope->theta);
 }
 
-static size_t count_pairs(const rope_draft *rope, double preset_share) {
+static size_t count_pairs(const rope_draft *rope, const sk_rope_traits *traits) {
     static const char key[] = "partial_rotary_factor";
     sk_binder *binder = rope->binder;
+    double preset_share = traits->share;
+    int32_t size = traits->size ? traits->size : binder->network->shape.head_size;
     double share = sk_config_number(binder, binder->config, key, preset_share ? preset_share : 1);
     share = setting(rope, key, share);
     if (!preset_share && share != 1)
         sk_config_fail(binder, SAKER_ERROR_UNSUPPORTED, "a \"%s\" is not supported in this family",
                        key);
-    size_t elements = share <= 1 ? (size_t)(binder->network->shape.head_size * share) : 0;
+    size_t elements = share <= 1 ? (size_t)(size * share) : 0;
     if (!elements || elements % 2)
         sk_config_fail(binder, SAKER_ERROR_FORMAT,
                        "\"%s\" must pick an even number of a head's elements", key);
@@ -154,7 +160,7 @@ static size_t count_pairs(const rope_draft *rope, double preset_share) {
 const sk_rope *sk_bind_rope(sk_binder *binder, sk_rope_traits traits) {
     rope_draft draft = {.binder = binder, .amplitude = 1};
     find_settings(&draft, &traits);
-    draft.pairs = count_pairs(&draft, traits.share);
+    draft.pairs = count_pairs(&draft, &traits);
     draft.frequencies = sk_bind_memory(binder, draft.pairs, sizeof *draft.frequencies);
     sk_rope *rope = sk_bind_memory(binder, 1, sizeof *rope);
     if (!rope)
@@ -163,7 +169,18 @@ const sk_rope *sk_bind_rope(sk_binder *binder, sk_rope_traits traits) {
         draft.frequencies[i] = pow(draft.theta, -(double)i / (double)draft.pairs);
     apply_scaling(&draft);
     apply_divisors(&draft);
-    *rope = (sk_rope){draft.frequencies, draft.pairs, draft.amplitude,
-                      sk_config_flag(binder, draft.settings, "adjacent_pairs", false)};
+    *rope =
+        (sk_rope){draft.frequencies, draft.pairs, draft.amplitude,
+                  sk_config_flag(binder, draft.settings, "adjacent_pairs", traits.adjacent_pairs)};
     return rope;
+}
+
+double sk_rope_sharpening(sk_binder *binder) {
+    rope_draft draft = {.binder = binder};
+    find_settings(&draft, &(sk_rope_traits){0});
+    double weight = json_object_get_double(sk_json_get(draft.settings, "mscale_all_dim"));
+    if (weight == 0 || strcmp(scaling_type(&draft), "default") == 0)
+        return 1;
+    double amplitude = yarn_amplitude(setting(&draft, "factor", SK_REQUIRED), weight);
+    return amplitude * amplitude;
 }

@@ -20,7 +20,6 @@ void sk_add_state_input(sk_binder *binder, const char *embedding_norm, const cha
     if (!self)
         return;
     int32_t width = binder->network->shape.width;
-    self->block.layer = SK_MAX(binder->layer, 0);
     self->norms[0] = sk_bind_rms_norm(binder, embedding_norm, width);
     self->norms[1] = sk_bind_rms_norm(binder, state_norm, width);
     self->mix = (sk_projection){.input = SK_INNER, .part_count = 1, .outputs = {SK_RESIDUAL}};

@@ -6,12 +6,15 @@
 
 /* clang-format off */
 #define SK_FAMILIES(family) \
+    family(deepseek_v3)     \
     family(gemma3)          \
+    family(glm_moe_dsa)     \
     family(llama)           \
     family(mistral)         \
     family(qwen2)           \
     family(qwen3)           \
     family(qwen3_5)         \
+    family(qwen3_5_moe)     \
     family(qwen3_moe)       \
     family(tiny_agent)
 /* clang-format on */

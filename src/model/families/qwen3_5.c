@@ -1,14 +1,21 @@
 /* Qwen3.5: three layers of Gated DeltaNet to each of gated attention, which rotates a quarter of
  * each head. Text has the same position on all axes of its multimodal rope, so that is a plain one.
  */
+#include "model/families/qwen3_5.h"
+
 #include "model/blocks/delta_net.h"
 #include "model/families/families.h"
 #include "model/mtp.h"
 
-static const sk_shape preset = {
-    .heads = 16, .kv_heads = 4, .head_size = 256, .vocabulary = 248320, .trained_length = 32768};
+static void add_mlp(sk_binder *binder, const sk_mixture_traits *mixture) {
+    if (mixture)
+        sk_add_mixture(binder, mixture);
+    else
+        sk_add_gated_mlp(binder, (sk_mlp_traits){0});
+}
 
-static void bind_mtp(sk_binder *binder, sk_attention_traits attention) {
+static void bind_mtp(sk_binder *binder, sk_attention_traits attention,
+                     const sk_mixture_traits *mixture) {
     static const sk_mtp_names names = {.layers = "mtp.layers.",
                                        .embedding_norm = "mtp.pre_fc_norm_embedding",
                                        .state_norm = "mtp.pre_fc_norm_hidden",
@@ -20,11 +27,11 @@ static void bind_mtp(sk_binder *binder, sk_attention_traits attention) {
     attention.types = NULL;
     sk_prepare_attention(&head, &attention);
     sk_add_attention(&head, &attention);
-    sk_add_gated_mlp(&head, (sk_mlp_traits){0});
+    add_mlp(&head, mixture);
     sk_end_mtp(binder, &head);
 }
 
-void sk_bind_qwen3_5(sk_binder *binder) {
+void sk_bind_qwen3_5_with(sk_binder *binder, sk_shape preset, const sk_mixture_traits *mixture) {
     bool bias = sk_config_flag(binder, binder->config, "attention_bias", false);
     sk_attention_traits attention = {
         .input_bias = bias, .output_bias = bias, .head_norms = true, .gated = true};
@@ -43,8 +50,17 @@ void sk_bind_qwen3_5(sk_binder *binder) {
             sk_add_delta_net(binder, &delta_net);
         else
             sk_add_attention(binder, &attention);
-        sk_add_gated_mlp(binder, (sk_mlp_traits){0});
+        add_mlp(binder, mixture);
     }
     sk_bind_vocabulary(binder, false);
-    bind_mtp(binder, attention);
+    bind_mtp(binder, attention, mixture);
+}
+
+void sk_bind_qwen3_5(sk_binder *binder) {
+    static const sk_shape preset = {.heads = 16,
+                                    .kv_heads = 4,
+                                    .head_size = 256,
+                                    .vocabulary = 248320,
+                                    .trained_length = 32768};
+    sk_bind_qwen3_5_with(binder, preset, NULL);
 }
