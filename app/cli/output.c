@@ -70,11 +70,13 @@ void cli_note(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    flockfile(stderr); /* a server's threads load models while others log */
     if (progress.on_screen)
         fputs("\r\033[K", stderr);
     progress.on_screen = false;
     write_text(stderr, line, strlen(line), CONTROLS_SHOW);
     fputc('\n', stderr);
+    funlockfile(stderr);
 }
 
 bool cli_can_draw(void) {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "server/experts/messages.h"
 #include "server/job.h"
 #include "server/service.h"
 #include "server/tokens.h"
@@ -61,12 +62,17 @@ static void write_template_arguments(server_field given, const chat_request *req
 }
 
 /* NULL after a fault. */
-static saker_prompt *render(http_exchange *exchange, const chat_request *request, bool continues) {
+static saker_prompt *render_with(http_exchange *exchange, const chat_request *request,
+                                 const char *system, bool continues) {
     server_field body = http_body(exchange);
     bool opens_turn = field_bool(field_get(body, "add_generation_prompt"), true) && !continues;
     server_text json = {0};
-    text_json(&json, "{'messages':%p,'tools':%p", (void *)request->messages,
-              (void *)request->tools);
+    text_json(&json, "{'messages':");
+    if (system)
+        messages_write_with_system(request->messages, system, &json);
+    else
+        text_json(&json, "%p", (void *)request->messages);
+    text_json(&json, "'tools':%p", (void *)request->tools);
     text_json(&json, "'continue_final_message':%i,'add_generation_prompt':%i", continues,
               opens_turn);
     write_template_arguments(field_get(body, "chat_template_kwargs"), request, &json);
@@ -78,11 +84,28 @@ static saker_prompt *render(http_exchange *exchange, const chat_request *request
     saker_error error;
     if (prompt)
         fault_check(body.fault,
-                    saker_encode_chat(http_service(exchange)->tokenizer, json.data, json.length,
+                    saker_encode_chat(http_model(exchange)->tokenizer, json.data, json.length,
                                       prompt, &error),
                     &error, NULL);
     text_free(&json);
     return field_failed(body) ? NULL : prompt;
+}
+
+/* Chooses the expert, whose system prompt goes first. A fault that is there without that prompt too
+ * is told as it is then, since its place among the messages is the client's. */
+static saker_prompt *render(http_exchange *exchange, const chat_request *request, bool continues) {
+    server_fault *fault = http_fault(exchange);
+    choice_route(exchange, request->messages);
+    const server_expert *expert = http_choice(exchange)->expert;
+    const char *system = expert && !fault->status ? expert->entry->system : NULL;
+    saker_prompt *prompt = render_with(exchange, request, system, continues);
+    if (prompt || !system)
+        return prompt;
+    server_fault with_system = *fault;
+    *fault = (server_fault){0};
+    if (render_with(exchange, request, NULL, continues))
+        *fault = with_system;
+    return NULL;
 }
 
 size_t chat_count_tokens(http_exchange *exchange, const chat_request *request) {
@@ -170,5 +193,6 @@ void chat_respond(http_exchange *exchange, const chat_request *request, const re
     if (job.sampling.options.no_repeat)
         find_recent_replies(exchange, messages_of(exchange, request), &job.sampling.options);
     job.format = make_format(exchange, request, prompt, &job.sampling);
+    choice_remember(exchange, request->messages);
     job_respond(exchange, &job);
 }

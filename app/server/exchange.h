@@ -36,6 +36,7 @@ struct http_exchange {
     server_text body;
     json_object *json;
     server_fault fault;
+    expert_choice choice;
     struct kept_thing *kept; /* the latest first */
     server_text log;
     size_t omissions;

@@ -33,3 +33,23 @@ bool fault_check(server_fault *fault, saker_status status, const saker_error *er
     }
     return false;
 }
+
+void fault_describe(saker_error *error, saker_status status, const char *format, ...) {
+    saker_error made = {.status = status};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(made.message, sizeof made.message, format, arguments);
+    va_end(arguments);
+    *error = made;
+}
+
+saker_status fault_context(saker_status status, saker_error *error, const char *format, ...) {
+    if (status == SAKER_OK)
+        return status;
+    char context[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+    return fault_error(error, status, "%s: %s", context, error->message);
+}

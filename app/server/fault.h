@@ -32,4 +32,25 @@ void fault_set_memory(server_fault *fault);
 bool fault_check(server_fault *fault, saker_status status, const saker_error *error,
                  const char *field);
 
+/* For work outside a request, which fails as the library does. */
+
+#define SERVER_TRY(call)                                                                           \
+    do {                                                                                           \
+        saker_status attempt = (call);                                                             \
+        if (attempt != SAKER_OK)                                                                   \
+            return attempt;                                                                        \
+    } while (0)
+
+/* Records a message and yields the status. A macro, so that static analysis sees the value. */
+#define fault_error(error, status, ...) (fault_describe(error, status, __VA_ARGS__), (status))
+#define fault_error_memory(error) fault_error(error, SAKER_ERROR_MEMORY, "out of memory")
+
+/* The arguments may include the error's present message. */
+void fault_describe(saker_error *error, saker_status status, const char *format, ...)
+    SERVER_PRINTF(3);
+
+/* Puts "<context>: " before the message if `status` is a failure. Returns `status`. */
+saker_status fault_context(saker_status status, saker_error *error, const char *format, ...)
+    SERVER_PRINTF(3);
+
 #endif

@@ -15,6 +15,14 @@ server_service *http_service(const http_exchange *exchange) {
     return exchange->service;
 }
 
+expert_choice *http_choice(http_exchange *exchange) {
+    return &exchange->choice;
+}
+
+const served_model *http_model(const http_exchange *exchange) {
+    return exchange->choice.model ? exchange->choice.model : &exchange->service->main;
+}
+
 server_fault *http_fault(http_exchange *exchange) {
     return &exchange->fault;
 }

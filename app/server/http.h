@@ -4,6 +4,7 @@
 #define SERVER_HTTP_H
 
 #include "server/fields.h"
+#include "server/served.h"
 #include "server/text.h"
 
 typedef struct http_exchange http_exchange;
@@ -23,6 +24,8 @@ typedef struct http_route {
 } http_route;
 
 server_service *http_service(const http_exchange *exchange);
+struct expert_choice *http_choice(http_exchange *exchange);
+const served_model *http_model(const http_exchange *exchange); /* the main one, or the expert's */
 server_fault *http_fault(http_exchange *exchange);
 const char *http_path(const http_exchange *exchange);
 const char *http_header(const http_exchange *exchange, const char *name); /* NULL if absent */

@@ -47,7 +47,7 @@ static bool on_token(void *run, saker_token token, const char *text, size_t leng
 }
 
 static bool is_end_token(const job *self, saker_token token) {
-    const saker_tokenizer_info *info = &self->reply.service->tokenizer_info;
+    const saker_tokenizer_info *info = &self->reply.served->tokenizer_info;
     for (size_t i = 0; i < info->end_token_count; i++)
         if (info->end_tokens[i] == token)
             return !self->asked.sampling.options.ignore_eos;
@@ -93,6 +93,20 @@ static size_t count_cached_tokens(const job *self) {
     return total;
 }
 
+static void add_skip(const job_run *run, const saker_skip_report *its) {
+    server_service *service = http_service(run->job->exchange);
+    saker_skip_report *all = &run->job->reply.usage.skip;
+    if (run->collector.index == 0) {
+        all->measured = its->measured;
+        all->nci = its->nci;
+        all->fidelity = its->fidelity;
+    }
+    all->early |= its->early;
+    all->saved_layers += its->saved_layers;
+    service->early_exits += its->early;
+    service->saved_layers += its->saved_layers;
+}
+
 /* Waits for the run's end, and adds it to the usage. */
 static saker_status take_result(job_run *run, saker_generation *result, saker_error *error) {
     reply_usage *usage = &run->job->reply.usage;
@@ -103,6 +117,7 @@ static saker_status take_result(job_run *run, saker_generation *result, saker_er
     usage->completion_tokens += result->count;
     usage->drafted_tokens += result->drafted;
     usage->accepted_tokens += result->accepted;
+    add_skip(run, &result->skip);
     usage->cached_tokens = count_cached_tokens(run->job);
     usage->prefill_seconds = fmax(usage->prefill_seconds, result->prefill_seconds);
     usage->decode_seconds = fmax(usage->decode_seconds, result->decode_seconds);
@@ -116,7 +131,7 @@ static void finish_run(job_run *run) {
     saker_error error;
     fault_check(self->fault, take_result(run, &result, &error), &error, NULL);
     if (result.finish == SAKER_FINISH_CANCELLED)
-        watch_explain_stop(self->reply.service, self->fault);
+        watch_explain_stop(http_service(self->exchange), self->fault);
 
     const char *const *stop = self->asked.sampling.options.stop;
     collector_flush(&run->collector);
@@ -204,6 +219,9 @@ static void release_job(void *user) {
     http_log(self->exchange, "prompt=%zu cached=%zu generated=%zu prefill=%.3fs decode=%.3fs",
              usage->prompt_tokens, usage->cached_tokens, usage->completion_tokens,
              usage->prefill_seconds, usage->decode_seconds);
+    if (usage->skip.measured)
+        http_log(self->exchange, "mode=%s nci=%.3f saved_layers=%lld", reply_mode(&self->reply),
+                 usage->skip.nci, (long long)usage->skip.saved_layers);
     inbox_free(&self->inbox);
     free(self);
 }
@@ -223,15 +241,14 @@ static void submit_run(job_run *run) {
 
     saker_error error;
     saker_status status =
-        saker_scheduler_submit(self->reply.service->scheduler, prompt.tokens, prompt.count,
-                               &options, on_end, &run->request, &error);
+        saker_scheduler_submit(self->reply.served->scheduler, prompt.tokens, prompt.count, &options,
+                               on_end, &run->request, &error);
     if (status == SAKER_ERROR_BUSY)
         fault_set(self->fault, 429, "queue_full", "%s", error.message);
     fault_check(self->fault, status, &error, NULL);
 }
 
 static job *create_job(http_exchange *exchange, const job_request *request, size_t count) {
-    const server_service *service = http_service(exchange);
     reply_choice *choices = http_allocate(exchange, count, sizeof *choices);
     job_run *runs = http_allocate(exchange, count, sizeof *runs);
     job *self = choices && runs ? malloc(sizeof *self) : NULL;
@@ -242,14 +259,15 @@ static job *create_job(http_exchange *exchange, const job_request *request, size
     *self = (job){.exchange = exchange,
                   .fault = http_fault(exchange),
                   .asked = *request,
-                  .reply = {.service = service,
-                            .model = service->name,
+                  .reply = {.served = http_model(exchange),
+                            .choice = http_choice(exchange),
+                            .model = http_service(exchange)->name,
                             .created = time(NULL),
                             .choices = choices,
                             .choice_count = count},
                   .runs = runs,
                   .unfinished = count,
-                  .started = server_now(),
+                  .started = server_now() - http_choice(exchange)->route.seconds,
                   .inbox = INBOX_INITIALIZER,
                   .watch.exchange = exchange};
     random_id(self->reply.id, sizeof self->reply.id, self->fault);
@@ -271,13 +289,14 @@ static job *create_job(http_exchange *exchange, const job_request *request, size
 void job_respond(http_exchange *exchange, const job_request *request) {
     server_fault *fault = http_fault(exchange);
     size_t count = request->prompt_count * request->sampling.choices;
-    size_t most = http_service(exchange)->max_replies;
+    size_t most = http_model(exchange)->max_replies;
     if (count > most)
         fault_set(fault, 400, NULL, "the request asks for %zu choices, and the queue holds %zu",
                   count, most);
     job *self = fault->status ? NULL : create_job(exchange, request, count);
     if (!self)
         return;
+    choice_apply(exchange, &self->asked.sampling.options);
     for (size_t i = 0; i < count && !fault->status; i++)
         submit_run(&self->runs[i]);
     if (fault->status)

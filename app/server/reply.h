@@ -51,13 +51,15 @@ typedef struct reply_usage {
     size_t completion_tokens; /* of all choices */
     size_t reasoning_tokens;  /* of the completion tokens */
     size_t drafted_tokens, accepted_tokens;
+    saker_skip_report skip; /* the measures of the first prompt, and the layers of all choices */
     double prefill_seconds, decode_seconds;
-    double elapsed_seconds; /* waiting included */
+    double elapsed_seconds; /* routing and waiting included */
 } reply_usage;
 
 /* Always holds everything up to and including the event at hand, also in a stream. */
 typedef struct server_reply {
-    const server_service *service;
+    const served_model *served;
+    const struct expert_choice *choice;
     const char *model;
     char id[REPLY_ID_SIZE]; /* as a part's */
     long long created;      /* Unix time */
@@ -98,7 +100,12 @@ typedef struct reply_writer {
 /* The text of all parts of that kind. Free it with text_free. A failure sets `out->failed`. */
 server_text reply_join(const reply_choice *choice, reply_part_kind kind, server_text *out);
 
+const char *reply_mode(const server_reply *reply); /* "early" or "full" */
+
 /* Writes the members "timings" and "x_rushd" of a finished reply. */
 void reply_write_report(const server_reply *reply, server_text *out);
+
+/* Writes "x_rushd" alone, and only if the reply is finished and had an expert or a predictor. */
+void reply_write_pipeline_if_used(const server_reply *reply, server_text *out);
 
 #endif

@@ -52,9 +52,6 @@ static void refuse_foreign_fields(server_field body) {
         if (!is_off(field, foreign_fields[i].off))
             field_refuse(field);
     }
-    server_field expert = field_get(body, "expert");
-    if (expert.json && !field_equals(expert, "auto"))
-        field_fail(expert, "must be \"auto\": this server has no experts");
 }
 
 /* Reads a string, or a list of them. Empty ones are left out. */
@@ -95,7 +92,7 @@ static void read_logit_bias(http_exchange *exchange, server_field biases,
                             saker_generate_options *options) {
     if (!field_object(biases))
         return;
-    int32_t vocabulary = http_service(exchange)->vocabulary;
+    int32_t vocabulary = http_model(exchange)->vocabulary;
     saker_logit_bias *list =
         http_allocate(exchange, (size_t)json_object_object_length(biases.json), sizeof *list);
     if (!list)
@@ -145,8 +142,10 @@ server_sampling sampling_read(http_exchange *exchange) {
     server_sampling sampling = {.options.size = sizeof sampling.options, .choices = 1};
     saker_generate_options *options = &sampling.options;
     options->ngram = http_service(exchange)->ngram;
+    options->skip = http_service(exchange)->skip;
     options->draft_tokens = http_service(exchange)->draft_tokens;
     refuse_foreign_fields(body);
+    choice_take_named(exchange); /* token ids are those of its model */
     read_randomness(body, http_service(exchange)->seed, options);
     read_penalties(exchange, options);
     read_logit_bias(exchange, field_get(body, "logit_bias"), options);
@@ -172,7 +171,7 @@ const saker_reply_format *sampling_enforce(http_exchange *exchange, server_sampl
     saker_reply_format *format = NULL;
     saker_error error;
     fault_check(http_fault(exchange),
-                saker_reply_format_create(http_service(exchange)->tokenizer, prompt, &options,
+                saker_reply_format_create(http_model(exchange)->tokenizer, prompt, &options,
                                           &sampling->options, &format, &error),
                 &error, field);
     return http_keep(exchange, format, release_format);

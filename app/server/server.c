@@ -163,8 +163,7 @@ static bool start_threads(server *self) {
 }
 
 static saker_status fail_to_start(saker_error *error) {
-    snprintf(error->message, sizeof error->message, "out of memory or threads for the server");
-    return error->status = SAKER_ERROR_MEMORY;
+    return fault_error(error, SAKER_ERROR_MEMORY, "out of memory or threads for the server");
 }
 
 saker_status server_open(const server_options *options, server **opened, saker_error *error) {
@@ -197,15 +196,15 @@ bool server_is_loopback(const server *self) {
     return self->listener.is_loopback;
 }
 
-saker_status server_serve(server *self, saker_model *model, const char *name,
+saker_status server_serve(server *self, const server_models *models,
                           const saker_scheduler_options *options, saker_scheduler_info *limits,
                           saker_error *error) {
     saker_scheduler_options logged = *options;
     logged.on_notice = on_notice;
     logged.user = self;
-    saker_status status = service_start(&self->service, model, name, &logged, error);
+    saker_status status = service_start(&self->service, models, logged, error);
     if (status == SAKER_OK)
-        saker_scheduler_describe(self->service.scheduler, limits);
+        *limits = served_figures(&self->service.main);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
-#include "saker/saker.h"
+#include "server/experts/file.h"
 
 typedef struct server server;
 
@@ -31,6 +31,21 @@ typedef struct server_options {
     int64_t seed;                  /* of requests that give none; -1: random */
 } server_options;
 
+/* What a server answers with. All of it must outlive the server. */
+typedef struct server_models {
+    saker_model *main;
+    const char *name;
+    saker_skip skip; /* an expert may have another predictor, and other models have only that */
+
+    const experts_file *experts; /* with the paths of this machine; or NULL */
+    uint64_t memory_bytes;       /* for all models and their caches; 0: none is ever unloaded */
+    /* Loads another model that the file names, on any thread but one at a time. The server frees
+     * it, also after a failure. */
+    saker_status (*load)(const void *user, const char *path, saker_model **model,
+                         saker_error *error);
+    const void *user;
+} server_models;
+
 /* Starts listening. Until server_serve, every request gets a 503. */
 saker_status server_open(const server_options *options, server **opened, saker_error *error);
 
@@ -41,9 +56,8 @@ bool server_is_loopback(const server *self);
 /* Adds a line to the log, which once the server is ready other threads write to as well. */
 void server_log(server *self, const char *line);
 
-/* Warms `model` up and starts answering with it, under `name`. Both must outlive the server.
- * `limits` receives those in force. */
-saker_status server_serve(server *self, saker_model *model, const char *name,
+/* Warms the main model up and starts answering. `limits` receives those in force for it. */
+saker_status server_serve(server *self, const server_models *models,
                           const saker_scheduler_options *options, saker_scheduler_info *limits,
                           saker_error *error);
 

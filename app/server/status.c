@@ -89,14 +89,48 @@ static void write_decisions(server_text *out, const server_service *service) {
                  "Those that were not computed again.");
 }
 
+/* The layers are a gauge, since drafts that miss make them fall. */
+static void write_early_exits(server_text *out, const server_service *service) {
+    write_metric(out, "counter", "early_exits_total", service->early_exits,
+                 "Replies that skipped layers.");
+    write_heading(out, "gauge", "saved_layers", "Passes through a layer that they saved.");
+    text_printf(out, "saker_saved_layers %" PRId64 "\n", (int64_t)service->saved_layers);
+}
+
+static void write_experts(server_text *out, const expert_panel *panel, shelf_figures shelf) {
+    write_heading(out, "counter", "expert_requests_total", "Requests, by who answered and why.");
+    for (const server_expert *expert = panel->experts; expert < panel->experts + panel->count;
+         expert++)
+        for (size_t kind = 0; kind < ROUTE_KINDS; kind++) {
+            text_printf(out, "saker_expert_requests_total{expert=\"");
+            for (const char *at = expert->entry->name; *at; at++)
+                text_printf(out, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+            text_printf(out, "\",route=\"%s\"} %zu\n", route_kind_names[kind],
+                        (size_t)expert->requests[kind]);
+        }
+    write_metric(out, "counter", "routings_total", panel->routings, "Requests that were routed.");
+    write_metric(out, "counter", "routing_failures_total", panel->routing_failures,
+                 "Decisions of the router that failed.");
+    write_heading(out, "counter", "routing_seconds_total", "Time that requests spent on routing.");
+    text_printf(out, "saker_routing_seconds_total %.6f\n",
+                (double)panel->routing_microseconds / 1e6);
+    write_metric(out, "gauge", "expert_models_loaded", shelf.loaded,
+                 "Models besides the main one.");
+    write_metric(out, "gauge", "expert_models_bytes", shelf.bytes, "Their share of the memory.");
+    write_metric(out, "counter", "expert_model_loads_total", shelf.loads,
+                 "Times that one was loaded.");
+}
+
 void status_metrics(http_exchange *exchange) {
-    const server_service *service = http_service(exchange);
-    saker_scheduler_info info = {.size = sizeof info};
-    saker_scheduler_describe(service->scheduler, &info);
+    server_service *service = http_service(exchange);
+    saker_scheduler_info info = served_figures(&service->main);
     server_text out = {0};
+    if (service->panel.count)
+        write_experts(&out, &service->panel, shelf_describe(&service->panel.shelf, &info));
     write_gauges(&out, service, &info);
     write_counters(&out, &info);
     write_decisions(&out, service);
+    write_early_exits(&out, service);
     write_heading(&out, "counter", "responses_total", "HTTP responses.");
     for (const int *digit = (const int[]){2, 4, 5, 0}; *digit; digit++)
         text_printf(&out, "saker_responses_total{status=\"%dxx\"} %zu\n", *digit,

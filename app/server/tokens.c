@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "server/service.h"
-
 static void release_prompt(void *prompt) {
     saker_prompt_clear(prompt);
     free(prompt);
@@ -22,10 +20,9 @@ saker_token_span tokens_encode(http_exchange *exchange, server_field string, uns
     if (!prompt)
         return (saker_token_span){0};
     saker_error error;
-    fault_check(
-        string.fault,
-        saker_encode(http_service(exchange)->tokenizer, text, length, flags, prompt, &error),
-        &error, string.path);
+    fault_check(string.fault,
+                saker_encode(http_model(exchange)->tokenizer, text, length, flags, prompt, &error),
+                &error, string.path);
     return (saker_token_span){prompt->tokens, prompt->count};
 }
 
@@ -34,7 +31,7 @@ saker_token_span tokens_read(http_exchange *exchange, server_field list) {
     saker_token *tokens = count ? http_allocate(exchange, count, sizeof *tokens) : NULL;
     if (!tokens)
         return (saker_token_span){0};
-    int32_t last = http_service(exchange)->vocabulary - 1;
+    int32_t last = http_model(exchange)->vocabulary - 1;
     for (size_t i = 0; i < count; i++)
         tokens[i] = (saker_token)field_integer(field_item(list, i), 0, last, 0);
     return (saker_token_span){tokens, count};
@@ -43,7 +40,7 @@ saker_token_span tokens_read(http_exchange *exchange, server_field list) {
 /* Agents match on the words of the message. */
 void tokens_check_length(http_exchange *exchange, size_t count, const char *field) {
     server_fault *fault = http_fault(exchange);
-    size_t most = http_service(exchange)->max_context;
+    size_t most = http_model(exchange)->max_context;
     if (count < most || fault->status)
         return;
     fault_set(fault, 400, FAULT_CONTEXT_LENGTH,
@@ -55,11 +52,11 @@ void tokens_check_length(http_exchange *exchange, size_t count, const char *fiel
     fault->max_context = most;
 }
 
-server_text tokens_spell(const server_service *service, saker_token token, server_text *out) {
+server_text tokens_spell(const served_model *model, saker_token token, server_text *out) {
     server_text spelling = {0};
     char *bytes;
     size_t length;
-    spelling.failed = saker_token_bytes(service->tokenizer, token, &bytes, &length, NULL);
+    spelling.failed = saker_token_bytes(model->tokenizer, token, &bytes, &length, NULL);
     if (!spelling.failed) {
         text_append(&spelling, bytes, length);
         saker_free(bytes);

@@ -17,7 +17,7 @@ saker_token_span tokens_read(http_exchange *exchange, server_field list);
 void tokens_check_length(http_exchange *exchange, size_t count, const char *field);
 
 /* The bytes of a token. Free them with text_free. A failure sets `out->failed`. */
-server_text tokens_spell(const server_service *service, saker_token token, server_text *out);
+server_text tokens_spell(const served_model *model, saker_token token, server_text *out);
 
 /* Writes them as a JSON list of numbers. */
 void tokens_write_bytes(const server_text *bytes, server_text *out);

@@ -5,6 +5,7 @@ from itertools import product
 
 from browser import chunk
 from playwright.sync_api import expect
+from routing import HIGH, Panel
 from serving import Server
 
 pytest_plugins = ["browser"]
@@ -237,3 +238,47 @@ def test_text_has_contrast_in_light_and_dark(page):
         assert (contrast(colour("page"), "#000000") < 2) == (scheme == "dark")
         for ink, ground in [*pairs, ("on-accent", "accent"), ("danger", "danger-ground")]:
             assert contrast(colour(ink), colour(ground)) >= 4.5, (scheme, ink, ground)
+
+
+def pipeline(page):
+    return page.replies.last.get_by_role("list", name="Pipeline")
+
+
+def test_a_reply_shows_its_expert_and_the_settings_can_choose_one(open_page, tmp_path):
+    panel = Panel(tmp_path)
+    with Server(panel.model, "--experts", panel.write()) as server:
+        page = open_page(server.url)
+        page.configure({"Token limit": 3})
+        page.send(HIGH)
+        page.wait_for_reply()
+        shown = pipeline(page).inner_text()
+        assert re.fullmatch(r"Expert: high\n\d+% likely\nFull depth\n0 layers saved", shown)
+        page.tab.reload()
+        assert pipeline(page).inner_text() == shown
+
+        page.button("Settings").click()
+        page.tab.get_by_label("Expert").select_option("low")
+        page.button("Done").click()
+        page.button("Regenerate").click()
+        expect(pipeline(page)).to_contain_text("Expert: low (as asked)")
+
+
+def test_early_exit_is_shown_and_a_plain_server_shows_neither(page):
+    report = {"expert": None, "mode": "full", "nci": None, "saved_layers": 0}
+    cases = {
+        "": {},
+        "Early exit|NCI 0.912|1,200 layers saved": {
+            "mode": "early",
+            "nci": 0.9123,
+            "saved_layers": 1200,
+        },
+        "Expert: <b>x|Full depth|1 extra layer": {"expert": "<b>x", "saved_layers": -1},
+    }
+    for shown, changes in cases.items():
+        page.send("Hello")
+        page.feed(chunk(content="Hi"), chunk("stop") | {"x_rushd": report | changes}, close=True)
+        page.wait_for_reply()
+        assert "|".join(page.replies.last.locator(".pipeline li").all_inner_texts()) == shown
+    page.button("Settings").click()
+    expect(page.tab.get_by_label("Expert")).to_be_hidden()
+    page.button("Done").click()

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "cli/experts.h"
 #include "cli/interrupt.h"
 #include "cli/model.h"
 #include "cli/object.h"
@@ -15,7 +16,8 @@ enum { TICK_MICROSECONDS = 50000, MAX_NAME = 256 };
 
 typedef struct serve_settings {
     cli_speculation speculation; /* first, where its flags expect it */
-    const char *host, *api_key, *alias, *state_folder, *cache_memory, *cache_disk;
+    const char *host, *api_key, *alias, *experts, *router_profile, *state_folder, *cache_memory,
+        *cache_disk;
     int32_t port, max_context, max_running, max_waiting;
     cli_list hosts, origins, profiles;
     double timeout;
@@ -35,6 +37,10 @@ static const cli_flag serve_flags[] = {
      CLI_FIELD(serve_settings, origins)},
     {"--alias", "NAME", "the model id that is listed and returned (the model's name)",
      CLI_FIELD(serve_settings, alias)},
+    {"--experts", "FILE", "route each chat to one of the experts that this JSON file lists",
+     CLI_FIELD(serve_settings, experts)},
+    {"--router-profile", "FILE", "a profile for their router, in place of the one that it names",
+     CLI_FIELD(serve_settings, router_profile)},
     {"--profile", "NAME=FILE", "a profile that decisions may ask for by name; may be repeated",
      CLI_FIELD(serve_settings, profiles)},
     {"--max-context", "N",
@@ -147,24 +153,25 @@ static saker_status print_address(const char *url, const char *name, bool as_jso
 }
 
 static saker_status run_until_signal(const cli_call *call, server *listening,
-                                     const cli_model *model, const char *name,
+                                     const server_models *models,
                                      const saker_scheduler_options *options, saker_error *error) {
     saker_scheduler_info limits = {.size = sizeof limits};
-    CLI_TRY(server_serve(listening, model->handle, name, options, &limits, error));
+    CLI_TRY(server_serve(listening, models, options, &limits, error));
     const char *url = server_url(listening);
     char line[512];
     snprintf(line, sizeof line,
              "serving: %d tokens of context, %s of cache; chat at %s, API at %s/v1",
              limits.max_context, cli_format_size(limits.memory_bytes).text, url, url);
     server_log(listening, line);
-    CLI_TRY(print_address(url, name, call->json, error));
+    CLI_TRY(print_address(url, models->name, call->json, error));
     while (!cli_interrupted(NULL))
         usleep(TICK_MICROSECONDS);
     server_log(listening, "stopping: replies under way may finish; a second signal ends them");
     return SAKER_OK;
 }
 
-static saker_status serve_with(const cli_call *call, server_profiles profiles, saker_error *error) {
+static saker_status serve_with(const cli_call *call, server_profiles profiles,
+                               const experts_file *experts, saker_error *error) {
     const serve_settings *settings = call->settings;
     saker_scheduler_options limits;
     CLI_TRY(read_limits(settings, &limits, error));
@@ -196,8 +203,13 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles, s
         status = cli_check_profiles(profiles, model.handle, error);
     if (status == SAKER_OK) {
         cli_note_if_untrained(&model, (size_t)settings->max_context);
-        status = run_until_signal(call, listening, &model, settings->alias ? settings->alias : name,
-                                  &limits, error);
+        server_models models = {.main = model.handle,
+                                .name = settings->alias ? settings->alias : name,
+                                .skip = model.skip,
+                                .experts = experts,
+                                .load = cli_load_expert_model,
+                                .user = call};
+        status = run_until_signal(call, listening, &models, &limits, error);
     }
     server_close(listening);
     cli_model_free(&model);
@@ -206,10 +218,17 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles, s
 
 static saker_status serve(const cli_call *call, saker_error *error) {
     const serve_settings *settings = call->settings;
+    if (settings->router_profile && !settings->experts)
+        return cli_wrong_call(error, "--router-profile needs --experts");
     server_profiles profiles;
+    experts_file experts = {0};
     saker_status status = cli_offer_profiles(&settings->profiles, &profiles, error);
+    if (status == SAKER_OK && settings->experts)
+        status =
+            cli_read_experts(call, settings->experts, settings->router_profile, &experts, error);
     if (status == SAKER_OK)
-        status = serve_with(call, profiles, error);
+        status = serve_with(call, profiles, settings->experts ? &experts : NULL, error);
+    experts_file_free(&experts);
     cli_free_profiles(&profiles);
     return status;
 }
@@ -221,6 +240,7 @@ const cli_command cli_serve_command = {
                "standard output. A line for each request goes to standard error.\n",
     .examples = "  saker serve\n"
                 "  saker serve --model small.saker --alias small --state-dir conversations\n"
+                "  saker serve --experts examples/experts/experts.json\n"
                 "  SAKER_API_KEY=secret saker serve --host 0.0.0.0 --allow-host desk.local\n",
     .uses = CLI_USES_ALL,
     .tables = {serve_flags, cli_speculation_flags},

@@ -2,7 +2,6 @@
 #include "server/anthropic/internal.h"
 
 #include "server/arguments.h"
-#include "server/service.h"
 
 typedef struct message_state {
     size_t max_tokens;
@@ -10,8 +9,8 @@ typedef struct message_state {
 
 static const char *stop_reason(const message_state *state, const server_reply *reply) {
     size_t made = reply->usage.completion_tokens;
-    bool filled_context = made < state->max_tokens &&
-                          reply->usage.prompt_tokens + made >= reply->service->max_context;
+    bool filled_context =
+        made < state->max_tokens && reply->usage.prompt_tokens + made >= reply->served->max_context;
     switch (reply->choices->finish) {
     case REPLY_UNFINISHED: return NULL;
     case REPLY_STOP: return "stop_sequence";
@@ -64,6 +63,7 @@ static void write_message(void *state, const server_reply *reply, server_text *o
     text_json(out, "]");
     write_stop(state, reply, out);
     write_usage(&reply->usage, out);
+    reply_write_pipeline_if_used(reply, out);
     text_json(out, "}");
 }
 
@@ -123,6 +123,7 @@ static void write_end(const message_state *state, const server_reply *reply, ser
     write_stop(state, reply, out);
     text_json(out, "}");
     write_usage(&reply->usage, out);
+    reply_write_pipeline_if_used(reply, out);
     http_typed_event_end(out);
     write_bare_event("message_stop", out);
 }

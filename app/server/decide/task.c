@@ -250,7 +250,7 @@ static void check_request(decide_task *self) {
                     &error, asked->schema_field)) {
         self->fields = saker_schema_field_count(schema);
         fault_check(fault,
-                    saker_encode(self->service->tokenizer, asked->text, asked->length,
+                    saker_encode(self->service->main.tokenizer, asked->text, asked->length,
                                  SAKER_ENCODE_PLAIN, text, &error),
                     &error, asked->text_field);
     }

@@ -5,7 +5,7 @@
 /* Leaves the object open. */
 static void write_candidate(const server_reply *reply, reply_candidate candidate,
                             server_text *out) {
-    server_text bytes = tokens_spell(reply->service, candidate.token, out);
+    server_text bytes = tokens_spell(reply->served, candidate.token, out);
     text_json(out, "{'token':%.*s,'logprob':%g,'bytes':", TEXT_ARGUMENTS(bytes), candidate.logprob);
     tokens_write_bytes(&bytes, out);
     text_free(&bytes);

@@ -2,7 +2,6 @@
 #include "server/job.h"
 #include "server/openai/openai.h"
 #include "server/openai/text_writer.h"
-#include "server/service.h"
 #include "server/tokens.h"
 
 enum { DEFAULT_MAX_TOKENS = 16 };
@@ -36,7 +35,7 @@ static openai_text_choice read_echo(http_exchange *exchange, server_field prompt
         char *text = NULL;
         saker_error error;
         fault_check(prompt.fault,
-                    saker_decode(http_service(exchange)->tokenizer, tokens.tokens, tokens.count, 0,
+                    saker_decode(http_model(exchange)->tokenizer, tokens.tokens, tokens.count, 0,
                                  &text, &choice.echo_length, &error),
                     &error, prompt.path);
         choice.echo = http_keep(exchange, text, saker_free);
@@ -48,7 +47,7 @@ static void read_prompts(http_exchange *exchange, bool echo, job_request *job,
                          openai_text_state *state) {
     server_field field = field_required(http_body(exchange), "prompt");
     bool many = holds_many(field);
-    size_t count = many ? field_count(field, http_service(exchange)->max_replies) : 1;
+    size_t count = many ? field_count(field, http_model(exchange)->max_replies) : 1;
     size_t choices = job->sampling.choices;
     saker_token_span *prompts = http_allocate(exchange, count, sizeof *prompts);
     state->choices = http_allocate(exchange, count * choices, sizeof *state->choices);

@@ -7,7 +7,7 @@
 
 /* Tokens are keys here, so those that are part of a character must stay distinct. */
 static void write_token(const server_reply *reply, saker_token token, server_text *out) {
-    server_text bytes = tokens_spell(reply->service, token, out), name = {0};
+    server_text bytes = tokens_spell(reply->served, token, out), name = {0};
     if (tokens_is_utf8(&bytes))
         text_append(&name, bytes.data, bytes.length);
     else
@@ -63,7 +63,7 @@ static void write_logprobs(const server_reply *reply, const reply_choice *choice
         write_top(reply, &choice->logprobs[i], out);
     text_json(out, "],'text_offset':[");
     for (size_t i = first; i < end; i++) {
-        server_text bytes = tokens_spell(reply->service, choice->logprobs[i].chosen.token, out);
+        server_text bytes = tokens_spell(reply->served, choice->logprobs[i].chosen.token, out);
         text_json(out, "%zu", progress->offset);
         progress->offset += count_characters(&bytes, progress, i == 0);
         text_free(&bytes);

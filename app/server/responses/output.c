@@ -106,6 +106,7 @@ void responses_write_response(const responses_state *state, const server_reply *
               choice->finish == REPLY_LENGTH && !fault ? "{'reason':'max_output_tokens'}" : "null");
     if (choice->finish != REPLY_UNFINISHED && !fault)
         write_usage(&reply->usage, out);
+    reply_write_pipeline_if_used(reply, out);
     json_object_object_foreach(state->settings, key, value) {
         text_json(out, "%s:%p", key, (void *)value);
     }

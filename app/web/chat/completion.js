@@ -14,6 +14,7 @@ export async function streamReply(request, reply, signal, onText) {
     reply.reasoning += reasoning ?? "";
     reply.usage = chunk.usage ?? reply.usage;
     reply.timings = chunk.timings ?? reply.timings;
+    reply.pipeline = chunk.x_rushd ?? reply.pipeline;
     finish ??= choice?.finish_reason;
     if (content || reasoning) onText();
   }

@@ -1,8 +1,8 @@
 /* The conversation, as the browser keeps it: a list of exchanges.
  *
  * An exchange is { question, reply }. A reply has `content` and `reasoning`; once it has ended,
- * `finish` ("stop", "length", or this page's "stopped" or "failed"); and the server's `usage` and
- * `timings` if it got as far as sending them. */
+ * `finish` ("stop", "length", or this page's "stopped" or "failed"); and the server's `usage`,
+ * `timings` and `x_rushd`, as `pipeline`, if it got as far as sending them. */
 
 import { showError } from "../common/notices.js";
 import { Stored } from "../common/storage.js";

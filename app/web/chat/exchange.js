@@ -3,7 +3,11 @@
 import { copyButton } from "../common/copy.js";
 import { element, icon, iconButton } from "../common/dom.js";
 import { MarkdownView } from "../markdown/view.js";
-import { finalFigures } from "./figures.js";
+import { finalFigures, pipelineFigures } from "./figures.js";
+
+function list(parent, figures) {
+  parent.replaceChildren(...figures.map((figure) => element("li", {}, figure)));
+}
 
 export class ExchangeView {
   #reply;
@@ -12,6 +16,7 @@ export class ExchangeView {
   #foldLabel = element("span");
   #fold = element("details", { class: "reasoning" });
   #figures = element("ul", { class: "figures", "aria-label": "Figures" });
+  #pipeline = element("ul", { class: "figures pipeline", "aria-label": "Pipeline" });
   #answer = element("article", { class: "answer", "aria-label": "Reply" });
 
   constructor({ question, reply }, onRegenerate) {
@@ -26,6 +31,7 @@ export class ExchangeView {
     this.#answer.append(
       this.#fold,
       this.#content.element,
+      this.#pipeline,
       element("footer", {}, copy, again, this.#figures),
     );
 
@@ -51,6 +57,7 @@ export class ExchangeView {
     this.#foldLabel.textContent = finish || content ? "Reasoning" : "Thinking…";
     this.#reasoning.show(reasoning);
     this.#content.show(content);
-    this.#figures.replaceChildren(...figures.map((figure) => element("li", {}, figure)));
+    list(this.#figures, figures);
+    list(this.#pipeline, pipelineFigures(this.#reply));
   }
 }

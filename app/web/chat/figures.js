@@ -22,6 +22,21 @@ export class Speedometer {
   }
 }
 
+const ROUTES = { named: "as asked", kept: "kept", default: "by default" };
+
+/* Who answered and how, or nothing if the server has neither experts nor early exit. */
+export function pipelineFigures({ pipeline }) {
+  const { expert, probability, route, mode, nci, saved_layers: saved } = pipeline ?? {};
+  if (!expert && typeof nci !== "number") return [];
+  return [
+    expert && `Expert: ${expert}${ROUTES[route] ? ` (${ROUTES[route]})` : ""}`,
+    typeof probability === "number" && `${format(probability * 100)}% likely`,
+    mode === "early" ? "Early exit" : "Full depth",
+    typeof nci === "number" && `NCI ${format(nci, 3)}`,
+    saved < 0 ? counted(-saved, "extra layer") : `${counted(saved, "layer")} saved`,
+  ].filter(Boolean);
+}
+
 /* What the server counted and timed. */
 export function finalFigures({ finish, usage, timings }) {
   const cached = usage?.prompt_tokens_details?.cached_tokens ?? 0;

@@ -1,7 +1,7 @@
 /* The chat page: what each of the user's actions does. */
 
 import { byId, drawIcons } from "../common/dom.js";
-import { modelId } from "../common/model.js";
+import { experts, modelId } from "../common/model.js";
 import { announce, clearNotice, showError, showOffer } from "../common/notices.js";
 import { streamReply } from "./completion.js";
 import { Composer } from "./composer.js";
@@ -10,7 +10,7 @@ import { ExchangeView } from "./exchange.js";
 import { Speedometer } from "./figures.js";
 import { paced } from "./pace.js";
 import { keepingEndInSight, scrollToEnd } from "./scroll.js";
-import { requestFields, systemPrompt } from "./settings.js";
+import { offerExperts, requestFields, systemPrompt } from "./settings.js";
 
 const turns = byId("turns");
 const composer = new Composer({ onSend: ask, onStop: stop });
@@ -34,6 +34,13 @@ function showAll(all) {
   turns.replaceChildren();
   all.forEach(append);
   scrollToEnd();
+}
+
+/* Asked again with each message, since the first time may have failed. Gives the model's id. */
+async function meetServer() {
+  const id = await modelId();
+  offerExperts(await experts());
+  return id;
 }
 
 function stop() {
@@ -79,7 +86,7 @@ async function ask(question, replaced = null) {
   announce("Writing a reply.");
   scrollToEnd();
   try {
-    const request = { model: await modelId(), messages, ...requestFields() };
+    const request = { model: await meetServer(), messages, ...requestFields() };
     const finish = await streamReply(request, exchange.reply, controller.signal, () => {
       speedometer.count();
       redraw();
@@ -124,4 +131,4 @@ conversation.watchConversation(() => stopReply || showAll(conversation.loadConve
 drawIcons();
 showAll(conversation.loadConversation());
 composer.focus();
-modelId().catch((error) => showError(error.message));
+meetServer().catch((error) => showError(error.message));

@@ -1,12 +1,18 @@
-/* Names the served model in the page's bar. */
+/* What the server offers: its model, which the page's bar names, and its experts. */
 
 import { getJson } from "./api.js";
 import { byId } from "./dom.js";
 
-let id;
+let listed;
+
+async function models() {
+  return (listed ??= (await getJson("v1/models")).data);
+}
+
+export const experts = async () => (await models()).slice(1);
 
 export async function modelId() {
-  id ??= (await getJson("v1/models")).data[0].id;
+  const [{ id }] = await models();
   byId("model").textContent = id.split("/").at(-1);
   byId("model").title = id;
   return id;
