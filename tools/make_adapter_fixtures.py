@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from make_fixtures import FIXTURES, write_expected
+from make_fixtures import FIXTURES, chosen_names, write_expected
 from make_hybrid_fixtures import write_gguf_source
 from mlx import core as mx
 from mlx.utils import tree_flatten
@@ -56,8 +56,8 @@ def write_peft_of_gguf(base: Path, folder: Path, tokens: list[int]) -> Logits:
         )
 
 
-def write_mlx(base: Path, folder: Path, tokens: list[int]) -> Logits:
-    parameters = {"rank": 3, "scale": 2.5, "dropout": 0.0}
+def write_mlx(base: Path, folder: Path, tokens: list[int], **options: Any) -> Logits:
+    parameters = {"rank": 3, "scale": 2.5, "dropout": 0.0, **options}
     model = load_model(base)[0]
     model.freeze()
     linear_to_lora_layers(model, 1, parameters)
@@ -102,19 +102,31 @@ WRITERS: dict[str, Callable[[Path, Path, list[int]], Logits]] = {
         write_peft, dtype=torch.bfloat16, r=1, lora_alpha=1, target_modules="all-linear"
     ),
     "qwen3_5-gguf": write_peft_of_gguf,
+    "deepseek_v3": partial(
+        write_peft,
+        dtype=torch.bfloat16,
+        r=1,
+        lora_alpha=1,
+        target_modules=["q_a_proj", "q_b_proj", "kv_a_proj_with_mqa", "o_proj"],
+    ),
+    "deepseek_v3-mlx": partial(write_mlx, keys=[f"mlp.shared_experts.{name}" for name in MLP]),
     "mlx-4": write_mlx,
+    "qwen3_5_moe-mlx": partial(
+        write_mlx,
+        keys=["mlp.gate", "mlp.shared_expert_gate", *(f"mlp.shared_expert.{name}" for name in MLP)],
+    ),
 }
 
 
 def main() -> None:
     (FIXTURES / "adapters").mkdir(exist_ok=True)
-    for name, write in WRITERS.items():
+    for name in chosen_names(list(WRITERS)):
         torch.manual_seed(zlib.crc32(name.encode()))
         mx.random.seed(zlib.crc32(name.encode()))
         base, folder = FIXTURES / name.split(".")[0], FIXTURES / "adapters" / name
         tokens = json.loads((base / "tokens.json").read_text())[:TOKEN_COUNT]
         shutil.rmtree(folder, ignore_errors=True)
-        write_expected(folder, tokens, write(base, folder, tokens))
+        write_expected(folder, tokens, WRITERS[name](base, folder, tokens))
 
 
 if __name__ == "__main__":

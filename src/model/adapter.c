@@ -9,12 +9,13 @@
 #include "kernel/kernel.h"
 
 /* The modules of a layer that are run by the back end's `project`, where addends are applied. */
-static const char *const adaptable[] = {
-    "self_attn.q_proj",        "self_attn.k_proj",      "self_attn.v_proj",
-    "self_attn.o_proj",        "mlp.gate_proj",         "mlp.up_proj",
-    "mlp.down_proj",           "linear_attn.in_proj_a", "linear_attn.in_proj_b",
-    "linear_attn.in_proj_qkv", "linear_attn.in_proj_z", "linear_attn.out_proj",
-};
+static const char adaptable[] =
+    " self_attn.q_proj self_attn.k_proj self_attn.v_proj self_attn.o_proj"
+    " self_attn.q_a_proj self_attn.q_b_proj self_attn.kv_a_proj_with_mqa"
+    " linear_attn.in_proj_qkv linear_attn.in_proj_z linear_attn.in_proj_a linear_attn.in_proj_b"
+    " linear_attn.out_proj mlp.gate_proj mlp.up_proj mlp.down_proj mlp.gate mlp.shared_expert_gate"
+    " mlp.shared_expert.gate_proj mlp.shared_expert.up_proj mlp.shared_expert.down_proj"
+    " mlp.shared_experts.gate_proj mlp.shared_experts.up_proj mlp.shared_experts.down_proj ";
 
 typedef struct binding {
     const sk_network *network;
@@ -41,13 +42,6 @@ static const char *within_layer(const char *module) {
     return dot ? dot + 1 : "";
 }
 
-static bool is_adaptable(const char *module) {
-    for (size_t i = 0; i < SK_COUNT(adaptable); i++)
-        if (strcmp(within_layer(module), adaptable[i]) == 0)
-            return true;
-    return false;
-}
-
 static const sk_matrix *find_matrix(const sk_network *network, const char *module) {
     size_t length = strlen(module);
     for (const sk_weight *weight = network->weights; weight; weight = weight->next) {
@@ -62,7 +56,7 @@ static saker_status choose_matrix(const binding *self, const sk_lora_pair *pair,
                                   const sk_matrix **chosen) {
     const char *module = without_prefixes(pair->module), *path = pair->down->path;
     bool is_head = strcmp(module, "lm_head") == 0;
-    if (!is_head && !is_adaptable(module))
+    if (!is_head && !sk_has_word(adaptable, within_layer(module)))
         return sk_fail(self->error, SAKER_ERROR_UNSUPPORTED,
                        "%s: an adapter of %.200s is not supported", path, pair->module);
     const sk_matrix *matrix = *chosen =

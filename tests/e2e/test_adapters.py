@@ -116,6 +116,7 @@ def spoil(tensor):
         (lambda t: t.pop(QUERY + "lora_B.weight"), "q_proj.lora_B.weight is missing"),
         (lambda t: rename(t, "lm_head.lora_A.weight", "e.lora_embedding_A"), "lora_embedding_A is"),
         (lambda t: rename(t, "mlp.gate", "mlp.experts.0.gate"), "experts.0.gate_proj is not"),
+        (lambda t: rename(t, "gate_proj", "experts.base_layer"), "experts.base_layer is not"),
         (lambda t: rename(t, "1.mlp", "2.mlp"), "this one has no model.layers.2.mlp"),
         (lambda t: t[QUERY + "lora_B.weight"]["shape"].reverse(), "differ in rank"),
         (lambda t: spoil(t[QUERY + "lora_B.weight"]), "not finite"),

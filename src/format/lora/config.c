@@ -6,6 +6,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "base/affix.h"
+
 /* PEFT's options that are read here, that the tensors show anyway, or that matter only to
  * training. Any other must be off, so that one which PEFT adds later is refused, not ignored. */
 static const char known_options[] =
@@ -16,14 +18,6 @@ static const char known_options[] =
 
 /* The other ways to start, such as PiSSA and LoftQ, change the model's own weights too. */
 static const char plain_starts[] = " true false gaussian eva orthogonal ";
-
-static bool is_listed(const char *words, const char *word) {
-    size_t length = strlen(word);
-    for (const char *at = words; length && (at = strstr(at + 1, word));)
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    return false;
-}
 
 static bool is_on(const json_object *value) {
     if (json_object_is_type(value, json_type_array))
@@ -36,7 +30,7 @@ static bool is_on(const json_object *value) {
 static saker_status check_choice(const json_object *config, const char *key, const char *choices,
                                  saker_error *error) {
     const char *value = json_object_get_string(sk_json_get(config, key));
-    if (value && !is_listed(choices, value))
+    if (value && !sk_has_word(choices, value))
         return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "\"%s\": \"%.60s\" is not supported", key,
                        value);
     return SAKER_OK;
@@ -56,7 +50,7 @@ saker_status sk_lora_check_config(const json_object *config, saker_error *error)
     SK_TRY(check_choice(config, "bias", " none ", error));
     SK_TRY(check_choice(config, "init_lora_weights", plain_starts, error));
     json_object_object_foreach(config, key, value) {
-        if (is_on(value) && !is_listed(known_options, key))
+        if (is_on(value) && !sk_has_word(known_options, key))
             return sk_fail(error, SAKER_ERROR_UNSUPPORTED, "the option \"%.60s\" is not supported",
                            key);
     }

@@ -128,7 +128,8 @@ static saker_status add_tensor(const reading *self, const sk_tensor *tensor, sak
 /* Text never passes a vision tower, and PEFT saves the frozen weights of a head that it adapts. */
 static bool has_no_effect(const char *name) {
     return strstr(name, "visual.") || strstr(name, "vision_tower.") ||
-           strstr(name, "multi_modal_projector.") || strstr(name, ".base_layer.");
+           strstr(name, "multi_modal_projector.") || sk_ends_with(name, ".base_layer.weight") ||
+           sk_ends_with(name, ".base_layer.bias");
 }
 
 saker_status sk_lora_open(const char *folder, sk_lora *lora, saker_error *error) {
