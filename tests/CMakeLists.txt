@@ -13,8 +13,8 @@ target_compile_definitions(test_support PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_
 target_link_libraries(test_support PUBLIC saker PkgConfig::CMOCKA PkgConfig::JSON)
 
 # The tests in which threads share data are labelled so, for ThreadSanitizer.
-set(threaded test_base test_decide test_grammar test_saved_state test_scheduler test_sequence
-             test_skip test_speculation test_turns)
+set(threaded test_base test_decide test_expert_cache test_grammar test_saved_state test_scheduler
+             test_sequence test_skip test_speculation test_turns)
 add_custom_target(threaded_tests)
 
 # A test_*_memory.c makes allocations fail, through an option that Apple's linker lacks.

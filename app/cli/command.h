@@ -19,7 +19,8 @@ enum {
 
 typedef struct cli_call {
     const char *model, *tokenizer_file, *template_file, *adapter, *isa, *mla;
-    int32_t bits, kv_bits, threads;
+    int32_t bits, kv_bits, threads, wave_size;
+    cli_bytes memory;
     bool quantize, exact, json, help;
 
     void *settings;                       /* what the command's own flags filled in */

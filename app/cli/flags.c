@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 enum { HELP_COLUMN = 24, HELP_WIDTH = 80, MAX_GUESSED_LENGTH = 32 };
 
@@ -49,6 +50,25 @@ static saker_status read_unsigned(const cli_flag *flag, const char *text, uint64
                           flag->name, UINT64_MAX, text);
 }
 
+/* Such as "512M", "1.5GB" or "4GiB", in powers of 1024. */
+static saker_status read_bytes(const cli_flag *flag, const char *text, cli_bytes *bytes,
+                               saker_error *error) {
+    static const char units[] = "KMGT";
+    char *end;
+    double size = strtod(text, &end);
+    bool is_decimal = end == text + strspn(text, "0123456789.");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        size *= (double)(1ULL << 10 * (unit - units + 1));
+        end += 1 + (strcasecmp(end + 1, "iB") == 0);
+    }
+    if (!is_decimal || (*end && strcasecmp(end, "B") != 0) || size < 1 || size > 0x1p60)
+        return cli_wrong_call(error, "%s takes a size such as 512M or 4G, not '%s'", flag->name,
+                              text);
+    bytes->count = (uint64_t)size;
+    return SAKER_OK;
+}
+
 saker_status cli_list_add(cli_list *list, const char *text, saker_error *error) {
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->count + 1;
@@ -87,6 +107,7 @@ saker_status cli_flag_set(const cli_flag *flag, const char *text, void *settings
         return SAKER_OK;
     case CLI_UNSIGNED: return read_unsigned(flag, text, field, error);
     case CLI_NUMBER: return read_number(flag, text, field, error);
+    case CLI_BYTES: return read_bytes(flag, text, field, error);
     case CLI_LIST: return cli_list_add(field, text, error);
     default: *(const char **)field = text; return SAKER_OK;
     }

@@ -12,11 +12,17 @@ typedef struct cli_list {
 
 saker_status cli_list_add(cli_list *list, const char *text, saker_error *error);
 
+/* The value of a flag that takes a size, such as 4G. */
+typedef struct cli_bytes {
+    uint64_t count;
+} cli_bytes;
+
 typedef enum cli_flag_type {
     CLI_SWITCH,
     CLI_INTEGER,
     CLI_UNSIGNED,
     CLI_NUMBER,
+    CLI_BYTES,
     CLI_STRING,
     CLI_LIST,
 } cli_flag_type;
@@ -42,7 +48,8 @@ typedef struct cli_flag {
     .offset = offsetof(settings, member),                                                          \
     .type = _Generic(((settings *)NULL)->member,                                                   \
                      bool: CLI_SWITCH, int32_t: CLI_INTEGER, uint64_t: CLI_UNSIGNED,               \
-                     double: CLI_NUMBER, const char *: CLI_STRING, cli_list: CLI_LIST)
+                     double: CLI_NUMBER, const char *: CLI_STRING, cli_list: CLI_LIST,               \
+                     cli_bytes: CLI_BYTES)
 // clang-format on
 
 /* Checks `text`, which is NULL for a switch, and stores it in `settings`. */

@@ -6,6 +6,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/traffic.h"
 
 const char *cli_named_model(const cli_call *call) {
     const char *from_environment = getenv("SAKER_MODEL");
@@ -85,6 +86,12 @@ static void note_shape(const cli_model *model) {
     cli_note("weights: %s at %.2f bits, on %s with %d thread%s",
              cli_format_size(info->weight_bytes).text, info->bits_per_weight, info->isa,
              info->threads, info->threads == 1 ? "" : "s");
+    saker_memory_info memory = cli_memory_now(model->handle);
+    if (memory.expert_cache_bytes)
+        cli_note("experts: %s stream from disk through a cache of %s, within a budget of %s",
+                 cli_format_size(memory.expert_bytes).text,
+                 cli_format_size(memory.expert_cache_bytes).text,
+                 cli_format_size(memory.budget_bytes).text);
 }
 
 static void note_adapter(const char *name, const saker_adapter *adapter) {
@@ -101,6 +108,8 @@ saker_status cli_load_speculating_model(const cli_call *call, const cli_speculat
     saker_model_options options = {.size = sizeof options,
                                    .bits = default_bits ? CLI_DEFAULT_BITS : call->bits,
                                    .threads = call->threads,
+                                   .memory_bytes = call->memory.count,
+                                   .wave_size = call->wave_size,
                                    .isa = call->isa,
                                    .exact = call->exact,
                                    .kv_bits = call->kv_bits,

@@ -8,6 +8,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/traffic.h"
 
 #define FIELD(member) CLI_FIELD(cli_session_settings, member)
 
@@ -253,7 +254,8 @@ static const char *finish_reason(saker_finish finish) {
     return finish == SAKER_FINISH_CANCELLED ? "cancelled" : "stop";
 }
 
-static saker_status print_json(const saker_generation *reply, saker_error *error) {
+static saker_status print_json(const saker_generation *reply, const saker_memory_info *memory,
+                               saker_error *error) {
     cli_object result = {0};
     cli_add_bytes(&result, "text", reply->text, reply->length);
     cli_add_tokens(&result, "tokens", reply->tokens, reply->count);
@@ -270,6 +272,7 @@ static saker_status print_json(const saker_generation *reply, saker_error *error
     cli_add_number(&result, "nci", skip->measured ? skip->nci : NAN);
     cli_add_number(&result, "fidelity", skip->measured ? skip->fidelity : NAN);
     cli_add_integer(&result, "saved_layers", skip->saved_layers);
+    cli_add_traffic(&result, memory);
     return cli_print_object(&result, true, error);
 }
 
@@ -306,13 +309,16 @@ static void note_figures(const saker_generation *reply) {
 static saker_status print_reply(cli_session *session, const saker_prompt *prompt,
                                 saker_generation *reply, saker_error *error) {
     note_overflow(session, prompt->count);
+    saker_memory_info memory = cli_memory_now(session->model.handle);
     CLI_TRY(generate(session, prompt, reply, error));
+    memory = cli_memory_since(session->model.handle, &memory);
     if (session->call->json)
-        CLI_TRY(print_json(reply, error));
+        CLI_TRY(print_json(reply, &memory, error));
     else
         putchar('\n');
     CLI_TRY(cli_flush(error));
     note_figures(reply);
+    cli_note_traffic(&memory);
     return SAKER_OK;
 }
 

@@ -36,6 +36,7 @@ saker_status served_start(served_model *served, saker_model *model,
     saker_model_info shape = {.size = sizeof shape};
     saker_scheduler_info limits = served_figures(served);
     served->tokenizer_info.size = sizeof served->tokenizer_info;
+    served->model = model;
     saker_model_describe(model, &shape);
     saker_tokenizer_describe(served->tokenizer, &served->tokenizer_info);
     served->vocabulary = shape.vocabulary;

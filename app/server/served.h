@@ -6,6 +6,7 @@
 
 /* Starts as {0}, and is constant once it has started. */
 typedef struct served_model {
+    const saker_model *model;
     const saker_tokenizer *tokenizer;
     saker_tokenizer_info tokenizer_info;
     int32_t vocabulary;

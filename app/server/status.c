@@ -121,6 +121,39 @@ static void write_experts(server_text *out, const expert_panel *panel, shelf_fig
                  "Times that one was loaded.");
 }
 
+static void write_by_phase(server_text *out, const char *type, const char *name, double prefill,
+                           double decode, const char *help) {
+    write_heading(out, type, name, help);
+    text_printf(out, "saker_%s{phase=\"prefill\"} %.15g\n", name, prefill);
+    text_printf(out, "saker_%s{phase=\"decode\"} %.15g\n", name, decode);
+}
+
+static double ratio(uint64_t part, uint64_t whole) {
+    return whole ? (double)part / (double)whole : 0;
+}
+
+static void write_streaming(server_text *out, const saker_model *model) {
+    saker_memory_info memory = {.size = sizeof memory};
+    saker_model_describe_memory(model, &memory);
+    if (!memory.expert_cache_bytes)
+        return;
+    const saker_expert_traffic *a = &memory.prefill, *b = &memory.decode;
+    write_metric(out, "gauge", "streaming_cache_limit_bytes", memory.expert_cache_bytes,
+                 "The budget for experts that stream from disk.");
+    write_by_phase(out, "counter", "streaming_hits_total", (double)a->hits, (double)b->hits,
+                   "Experts that a step found in memory.");
+    write_by_phase(out, "counter", "streaming_misses_total", (double)a->misses, (double)b->misses,
+                   "Experts that a step had to read.");
+    write_by_phase(out, "counter", "streaming_read_bytes_total", (double)a->read_bytes,
+                   (double)b->read_bytes, "Their bytes.");
+    write_by_phase(out, "counter", "streaming_stall_seconds_total", a->stall_seconds,
+                   b->stall_seconds, "Time in which a step only waited for them.");
+    write_by_phase(out, "gauge", "streaming_hit_ratio", ratio(a->hits, a->hits + a->misses),
+                   ratio(b->hits, b->hits + b->misses), "The share of hits since the start.");
+    write_by_phase(out, "gauge", "streaming_read_bytes_per_token", ratio(a->read_bytes, a->tokens),
+                   ratio(b->read_bytes, b->tokens), "Bytes read for each row since the start.");
+}
+
 void status_metrics(http_exchange *exchange) {
     server_service *service = http_service(exchange);
     saker_scheduler_info info = served_figures(&service->main);
@@ -131,6 +164,7 @@ void status_metrics(http_exchange *exchange) {
     write_counters(&out, &info);
     write_decisions(&out, service);
     write_early_exits(&out, service);
+    write_streaming(&out, service->main.model);
     write_heading(&out, "counter", "responses_total", "HTTP responses.");
     for (const int *digit = (const int[]){2, 4, 5, 0}; *digit; digit++)
         text_printf(&out, "saker_responses_total{status=\"%dxx\"} %zu\n", *digit,

@@ -39,6 +39,12 @@ typedef struct saker_model_options {
     /* Latent attention makes each head's keys and values anew in every step, instead of folding
      * their matrices into the queries and results. That suits only long prompts. */
     bool rebuilt_mla;
+
+    /* For the weights, a step and the sequences' state. Experts that do not fit are read from disk
+     * as they are needed: see memory.h. 0: nine tenths of the memory that is free and that the
+     * cgroups allow, which binds only a model with experts. */
+    uint64_t memory_bytes;
+    int32_t wave_size; /* the most experts that are read or run together; 0: 64 */
 } saker_model_options;
 
 /* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need

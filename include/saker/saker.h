@@ -16,6 +16,7 @@
 #include "saker/decide.h"
 #include "saker/generate.h"
 #include "saker/grammar.h"
+#include "saker/memory.h"
 #include "saker/model.h"
 #include "saker/profile.h"
 #include "saker/reply.h"

@@ -30,6 +30,8 @@ typedef struct sk_expert {
     const sk_matrix *matrices[SK_EXPERT_MATRICES];
 } sk_expert;
 
+typedef struct sk_expert_cache sk_expert_cache;
+
 typedef struct sk_mixture {
     sk_norm norm; /* of SK_RESIDUAL, for the experts' input */
     sk_routing routing;
@@ -37,6 +39,9 @@ typedef struct sk_mixture {
     bool has_shared;
     bool gated_shared; /* SK_COMMON is multiplied by the sigmoid of SK_COMMON_GATE, of width 1 */
     size_t wave_size;  /* the most experts that run together */
+    /* Set if the experts stream. Their matrices then only describe them, and are never read. */
+    sk_expert_cache *cache;
+    size_t first_cached; /* the number of expert 0 there */
     struct sk_mixture *next;
 } sk_mixture;
 

@@ -46,6 +46,18 @@ static saker_status require_regular(const char *path, const struct stat *info, s
                    S_ISDIR(info->st_mode) ? "a folder" : "a pipe or device");
 }
 
+/* Device and inode numbers are left out: on some file systems they change with each mount. */
+static uint64_t identity_of(const struct stat *info) {
+    int64_t facts[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec,
+                       info->st_ctim.tv_sec, info->st_ctim.tv_nsec};
+    return sk_hash(0, facts, sizeof facts);
+}
+
+uint64_t sk_file_identity(int descriptor) {
+    struct stat info;
+    return fstat(descriptor, &info) == 0 ? identity_of(&info) : 0;
+}
+
 static saker_status map_descriptor(int descriptor, const char *path, sk_mapping *mapping,
                                    saker_error *error) {
     struct stat info;
@@ -57,10 +69,7 @@ static saker_status map_descriptor(int descriptor, const char *path, sk_mapping 
     if (data == MAP_FAILED)
         return sk_fail_file(error, path, "map");
     sk_pages_prefer_huge(data, size);
-    /* Device and inode numbers are left out: on some file systems they change with each mount. */
-    int64_t facts[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_ctim.tv_sec,
-                       info.st_ctim.tv_nsec};
-    *mapping = (sk_mapping){data, size, sk_hash(0, facts, sizeof facts)};
+    *mapping = (sk_mapping){data, size, identity_of(&info)};
     return SAKER_OK;
 }
 

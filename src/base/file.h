@@ -13,6 +13,9 @@ typedef struct sk_mapping {
 saker_status sk_file_map(const char *path, sk_mapping *mapping, saker_error *error);
 void sk_file_unmap(sk_mapping *mapping); /* accepts {0} */
 
+/* What a mapping of this file would have now; 0 if the system cannot say. */
+uint64_t sk_file_identity(int descriptor);
+
 /* Like sk_file_map, but reads a copy, so the file may be a pipe. Its identity is 0. */
 saker_status sk_file_read(const char *path, size_t limit, sk_mapping *mapping, saker_error *error);
 

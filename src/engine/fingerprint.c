@@ -8,12 +8,17 @@
  * changes by itself, but not those that only a long context shows. */
 enum { NUMERICS_VERSION = 1 };
 
+/* Then its file stands for it. */
+static bool is_too_large_to_read(const saker_model *model, const sk_weight *weight) {
+    return weight->role == SK_ROLE_TABLE || (weight->role == SK_ROLE_EXPERT && model->residency);
+}
+
 static uint64_t hash_contents(const saker_model *model) {
     const sk_network *network = &model->network;
     sk_bytes config = sk_checkpoint_attachment(model->checkpoint, "config.json")->bytes;
     uint64_t hash = sk_checksum(NUMERICS_VERSION, config.data, config.size);
     for (const sk_weight *weight = network->weights; weight; weight = weight->next)
-        hash = weight->role == SK_ROLE_TABLE /* too large to read: its file stands for it */
+        hash = is_too_large_to_read(model, weight)
                    ? sk_mix(hash ^ sk_checkpoint_table_identity(model->checkpoint))
                    : sk_checksum(hash, weight->tensor->data, weight->tensor->size);
     for (size_t i = 0; i < network->store_count; i++)

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "engine/convert.h"
 #include "engine/draft/attach.h"
+#include "engine/memory/residency.h"
 #include "format/cache.h"
 #include "format/fp8.h"
 #include "format/packed_layout.h"
@@ -29,6 +30,8 @@ static saker_status check_options(const saker_model_options *options, saker_erro
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "an exact run cannot have an 8-bit cache");
     if (options->mtp && options->draft_model)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "mtp cannot go with a draft_model");
+    if (options->wave_size < 0)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "wave_size cannot be negative");
     if (options->threads < 0 || options->threads > SK_MAX_THREADS)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        SK_MAX_THREADS, options->threads);
@@ -167,6 +170,8 @@ saker_status saker_model_load(const char *path, const saker_model_options *given
         status = load_drafter(loaded, options, compute, error);
     if (status == SAKER_OK && options.adapter)
         status = saker_adapter_load(loaded, options.adapter, &loaded->adapter, error);
+    if (status == SAKER_OK)
+        status = sk_settle_residency(loaded, &options, error);
     if (status != SAKER_OK) {
         saker_model_free(loaded);
         sk_pool_free(compute.pool);

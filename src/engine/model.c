@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/memory/residency.h"
 #include "model/mtp.h"
 
 saker_model *sk_model_allocate(void) {
@@ -33,6 +34,7 @@ void saker_model_free(saker_model *model) {
         return;
     saker_model_free(model->drafter);
     saker_adapter_free(model->adapter);
+    sk_residency_free(model->residency);
     saker_tokenizer_free(model->tokenizer);
     if (model->backend && !model->is_mtp) {
         sk_network_free(&model->network);

@@ -6,6 +6,12 @@
 #include "decode/pacing.h"
 #include "engine/turns.h"
 #include "model/network.h"
+#include "saker/memory.h"
+
+/* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
+enum { SK_STEP_ROWS = 256 };
+
+typedef struct sk_residency sk_residency;
 
 struct saker_model {
     sk_checkpoint *checkpoint;
@@ -20,6 +26,10 @@ struct saker_model {
     /* A drafter is a model too, owned by the one that it serves, on whose threads it runs. */
     saker_model *drafter, *served; /* each may be NULL */
     bool is_mtp;                   /* an MTP head, which borrows its network and back end too */
+
+    saker_memory_info memory; /* but for the traffic */
+    bool has_budget;          /* that it must keep to */
+    sk_residency *residency;  /* NULL unless its experts stream */
 
     /* Held by a step, and by whatever else touches the stores. */
     sk_turns turns;
@@ -55,6 +65,11 @@ struct saker_sequence {
  * they are put into its fields. */
 saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
                            saker_model **bound, saker_error *error);
+
+/* The most rows of a prompt for one step. */
+static inline size_t sk_model_prompt_rows(const saker_model *model) {
+    return (size_t)SK_MAX(model->memory.prompt_rows, SK_STEP_ROWS);
+}
 
 /* Makes a model of nothing yet, or gives NULL. */
 saker_model *sk_model_allocate(void);

@@ -20,8 +20,11 @@ saker_status sk_pack_attachments(const sk_checkpoint *checkpoint, const saker_to
 
 static saker_status write_model(const saker_model *model, sk_packed_writer *writer,
                                 saker_error *error) {
-    for (const sk_weight *weight = model->network.weights; weight; weight = weight->next)
+    for (const sk_weight *weight = model->network.weights; weight; weight = weight->next) {
         SK_TRY(sk_packed_add_tensor(writer, weight->tensor, error));
+        if (weight->role == SK_ROLE_EXPERT && model->residency)
+            sk_file_evict(weight->tensor->data, weight->tensor->size);
+    }
     SK_TRY(sk_pack_attachments(model->checkpoint, model->tokenizer, writer, error));
     return sk_packed_commit(writer, error);
 }

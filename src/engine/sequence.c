@@ -6,9 +6,6 @@
 #include "base/number.h"
 #include "engine/adapter.h"
 
-/* Enough rows to pay for unpacking the weights, and few enough to keep the registers small. */
-enum { APPEND_ROWS = 256 };
-
 static saker_status open_sequence(saker_model *model, const saker_sequence *source,
                                   saker_sequence **opened, saker_error *error) {
     *opened = NULL;
@@ -96,16 +93,21 @@ saker_status saker_sequence_append(saker_sequence *sequence, const saker_token *
                                    saker_error *error) {
     if (logits && !count)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "logits need at least one token");
-    saker_row rows[APPEND_ROWS];
-    for (size_t steps = SK_CEIL_DIV(count, APPEND_ROWS); steps; steps--) {
+    size_t most = SK_MIN(count, sk_model_prompt_rows(sequence->model));
+    saker_row few[SK_STEP_ROWS], *rows = most > SK_STEP_ROWS ? calloc(most, sizeof *rows) : few;
+    saker_status status = rows ? SAKER_OK : sk_fail_memory(error);
+    for (size_t steps = count ? SK_CEIL_DIV(count, most) : 0; steps && status == SAKER_OK;
+         steps--) {
         size_t size = SK_CEIL_DIV(count, steps);
         for (size_t i = 0; i < size; i++)
             rows[i] = (saker_row){.sequence = sequence, .token = *tokens++};
         count -= size;
         rows[size - 1].logits = count ? NULL : logits;
-        SK_TRY(saker_step(sequence->model, rows, size, sizeof *rows, options, error));
+        status = saker_step(sequence->model, rows, size, sizeof *rows, options, error);
     }
-    return SAKER_OK;
+    if (rows != few)
+        free(rows);
+    return status;
 }
 
 void sk_sequence_cut(saker_sequence *sequence, int32_t length) {
@@ -168,8 +170,8 @@ saker_status saker_sequence_rewind(saker_sequence *sequence, size_t length,
     for (size_t done; (done = (size_t)sequence->length) < length;) {
         saker_sequence_set_floor(sequence, done - SK_MIN(done, window));
         SK_TRY(saker_sequence_append(sequence, sequence->tokens + done,
-                                     SK_MIN(length - done, (size_t)APPEND_ROWS), NULL, options,
-                                     error));
+                                     SK_MIN(length - done, sk_model_prompt_rows(sequence->model)),
+                                     NULL, options, error));
     }
     return SAKER_OK;
 }

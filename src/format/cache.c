@@ -32,7 +32,7 @@ static const char *setting(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static saker_status find_folder(sk_buffer *folder, saker_error *error) {
+saker_status sk_cache_folder(sk_buffer *folder, saker_error *error) {
     const char *own = setting("SAKER_CACHE"), *shared = setting("XDG_CACHE_HOME");
     const char *home = setting("HOME");
     if (own)
@@ -56,7 +56,7 @@ static int is_kept_file(const struct dirent *entry) {
 
 static saker_status find_slot(const sk_cache_request *request, cache_slot *slot,
                               saker_error *error) {
-    SK_TRY(find_folder(&slot->folder, error));
+    SK_TRY(sk_cache_folder(&slot->folder, error));
     uint64_t hash = sk_hash(sk_hash(0, request->source, strlen(request->source)), request->variant,
                             strlen(request->variant));
     snprintf(slot->name, sizeof slot->name, "%016" PRIx64, hash);
@@ -193,7 +193,7 @@ saker_status saker_cache_list(entry_visitor *visit, void *user, saker_error *err
     if (!visit)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "saker_cache_list needs a function to call");
     sk_buffer folder = {0};
-    saker_status status = find_folder(&folder, error);
+    saker_status status = sk_cache_folder(&folder, error);
     if (status == SAKER_OK)
         status = visit_folder(folder.data, visit, user, error);
     sk_buffer_free(&folder);

@@ -4,6 +4,9 @@
 
 #include "format/packed_writer.h"
 
+/* Appends its path. It may not exist yet. */
+saker_status sk_cache_folder(sk_buffer *folder, saker_error *error);
+
 typedef struct sk_cache_request {
     const char *source;  /* absolute path of what the file is made from */
     const char *variant; /* such as "4 bits"; one file is kept for a source and variant */

@@ -215,3 +215,15 @@ const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, c
 const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index) {
     return index < checkpoint->attachment_count ? &checkpoint->attachments[index] : NULL;
 }
+
+size_t sk_checkpoint_find_mapping(const sk_checkpoint *checkpoint, const void *data) {
+    size_t index = 0;
+    for (const sk_mapping *file; (file = sk_checkpoint_mapping_at(checkpoint, index)); index++)
+        if ((uintptr_t)data - (uintptr_t)file->data < file->size)
+            break;
+    return index;
+}
+
+const sk_mapping *sk_checkpoint_mapping_at(const sk_checkpoint *checkpoint, size_t index) {
+    return index < checkpoint->mapping_count ? &checkpoint->mappings[index] : NULL;
+}

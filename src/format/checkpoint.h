@@ -2,6 +2,7 @@
 #ifndef SK_FORMAT_CHECKPOINT_H
 #define SK_FORMAT_CHECKPOINT_H
 
+#include "base/file.h"
 #include "base/json.h"
 #include "format/encoding.h"
 
@@ -89,5 +90,10 @@ const sk_tensor *sk_checkpoint_part(const sk_checkpoint *checkpoint, const char 
 const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index);
 const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, const char *name);
 const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index);
+
+/* The files that its tensors and attachments lie in. The first gives the index of the one that
+ * holds `data`, or how many there are if none does. */
+size_t sk_checkpoint_find_mapping(const sk_checkpoint *checkpoint, const void *data);
+const sk_mapping *sk_checkpoint_mapping_at(const sk_checkpoint *checkpoint, size_t index);
 
 #endif

@@ -6,7 +6,11 @@
 
 enum { SK_STATE_FILE_OVERHEAD = 32 }; /* bytes around the payload */
 
-typedef enum sk_state_kind { SK_STATE_RECORD = 1, SK_STATE_PAGE = 2 } sk_state_kind;
+typedef enum sk_state_kind {
+    SK_STATE_RECORD = 1,
+    SK_STATE_PAGE = 2,
+    SK_STATE_USAGE = 3
+} sk_state_kind;
 
 typedef struct sk_state_file {
     sk_mapping mapping; /* for the caller to unmap, also after a failure */

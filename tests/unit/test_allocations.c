@@ -296,6 +296,39 @@ static void a_model_that_is_loaded_and_run(void **state) {
     fail_everywhere(try_a_model);
 }
 
+static void try_streaming(void) {
+    saker_memory_info memory = {.size = sizeof memory};
+    saker_model_describe_memory(toy_model, &memory);
+    saker_model_options streaming = {.size = sizeof streaming,
+                                     .threads = 1,
+                                     .exact = true,
+                                     .tokenizer_file = "tokenizer.json",
+                                     .memory_bytes = memory.least_bytes};
+    saker_model *model = NULL;
+    saker_sequence *sequence = NULL;
+    saker_generation reply;
+    start_failing();
+    saker_status status = saker_model_load(toy_fixture, &streaming, &model, &test_error);
+    if (status == SAKER_OK)
+        status = saker_sequence_create(model, NULL, &sequence, &test_error);
+    if (status == SAKER_OK)
+        status = generate(sequence, SHORT_LENGTH, brief, &reply);
+    const saker_tokenizer *tokenizer;
+    bool whole = sequence && saker_model_tokenizer(model, &tokenizer, NULL) == SAKER_OK;
+    if (!stop_failing(status) && whole)
+        assert_ok(generate(sequence, SHORT_LENGTH, brief, &reply));
+    if (whole)
+        check_and_clear(&reply);
+    saker_sequence_free(sequence);
+    saker_model_free(model);
+}
+
+static void a_model_whose_experts_stream(void **state) {
+    (void)state;
+    expect_reply(SHORT_LENGTH, brief);
+    fail_everywhere(try_streaming);
+}
+
 static void try_an_adapter(void) {
     saker_adapter *adapter;
     start_failing();
@@ -330,6 +363,9 @@ int main(void) {
         cmocka_unit_test(a_model_that_is_loaded_and_run),
     };
     int failures = cmocka_run_group_tests(tests, load_toy_model, unload);
+    const struct CMUnitTest mixture_tests[] = {cmocka_unit_test(a_model_whose_experts_stream)};
+    toy_fixture = FIXTURES "/qwen3_moe";
+    failures += cmocka_run_group_tests(mixture_tests, load_toy_model, unload);
     toy_fixture = HYBRID_FIXTURE;
     return failures + cmocka_run_group_tests(hybrid_tests, load_toy_model, unload);
 }

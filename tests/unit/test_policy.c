@@ -27,7 +27,7 @@ static void rows_are_shared_as_documented(void **state) {
         {{{.wanted = 300, .streaming = true}}, {256}}, /* it was preempted */
     };
     for (size_t i = 0; i < SK_COUNT(cases); i++) {
-        sk_share_rows(cases[i].demands, 3);
+        sk_share_rows(cases[i].demands, 3, SK_PROMPT_ROWS);
         for (size_t j = 0; j < 3; j++)
             assert_int_equal(cases[i].demands[j].granted, cases[i].granted[j]);
     }
@@ -44,7 +44,7 @@ static void every_step_is_bounded_and_serves_the_streams_and_the_oldest(void **s
             demands[i] = random % 9 ? (sk_demand)PROMPT((random >> 8) % (1 << (random >> 40) % 12))
                                     : (sk_demand)STREAM;
         }
-        sk_share_rows(demands, count);
+        sk_share_rows(demands, count, SK_PROMPT_ROWS);
         for (const sk_demand *demand = demands; demand < demands + count; demand++) {
             if (demand->streaming) {
                 assert_int_equal(demand->granted, SK_STREAM_ROWS);

@@ -7,6 +7,7 @@
 #include "cli/model.h"
 #include "cli/object.h"
 #include "cli/output.h"
+#include "cli/traffic.h"
 
 enum { MAX_TOKENS = 1 << 24, MAX_ROWS = 1024, MAX_REPEATS = 1000 };
 enum { WARM_UP_STEPS = 4 };
@@ -41,6 +42,7 @@ typedef struct bench {
     saker_token *tokens;      /* room for the prompt, or for the depth */
     float *logits;            /* [rows][vocabulary] */
     saker_row *rows;          /* [rows], each with a sequence of its own while decoding */
+    saker_memory_info timed;  /* with the traffic of the timed runs */
 } bench;
 
 /* Runs a part once on `count` tokens or steps, and gives the seconds that count. */
@@ -115,10 +117,15 @@ static saker_status measure(bench *b, const char *name, timed_part *part, int32_
     double seconds[MAX_REPEATS];
     cli_progress(name, 0, "");
     CLI_TRY(part(b, count < warm_up_count ? count : warm_up_count, seconds, error));
+    saker_memory_info before = cli_memory_now(b->model.handle);
     for (int32_t run = 0; run < repeat; run++) {
         CLI_TRY(part(b, count, &seconds[run], error));
         cli_progress(name, (run + 1.0) / repeat, "");
     }
+    saker_expert_traffic prefill = b->timed.prefill;
+    b->timed = cli_memory_since(b->model.handle, &before);
+    if (part == time_decode)
+        b->timed.prefill = prefill;
     qsort(seconds, (size_t)repeat, sizeof *seconds, compare_seconds);
     *rate = count / ((seconds[(repeat - 1) / 2] + seconds[repeat / 2]) / 2);
     return SAKER_OK;
@@ -168,6 +175,9 @@ static saker_status measure_and_print(bench *b, bool json, saker_error *error) {
     cli_add_text(&result, "isa", b->model.info.isa);
     cli_add_count(&result, "weight_bytes", b->model.info.weight_bytes);
     cli_add_count(&result, "peak_rss_bytes", peak_resident_bytes());
+    if (json)
+        cli_add_traffic(&result, &b->timed);
+    cli_note_traffic(&b->timed);
     return cli_print_object(&result, json, error);
 }
 

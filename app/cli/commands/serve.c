@@ -1,7 +1,5 @@
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "cli/experts.h"
@@ -16,8 +14,8 @@ enum { TICK_MICROSECONDS = 50000, MAX_NAME = 256 };
 
 typedef struct serve_settings {
     cli_speculation speculation; /* first, where its flags expect it */
-    const char *host, *api_key, *alias, *experts, *router_profile, *state_folder, *cache_memory,
-        *cache_disk;
+    const char *host, *api_key, *alias, *experts, *router_profile, *state_folder;
+    cli_bytes cache_memory, cache_disk;
     int32_t port, max_context, max_running, max_waiting;
     cli_list hosts, origins, profiles;
     double timeout;
@@ -64,37 +62,18 @@ static const cli_flag serve_flags[] = {
     {0},
 };
 
-/* Reads a size such as "512M", "1.5GB" or "4GiB", in powers of 1024. NULL gives 0. */
-static saker_status read_size(const char *flag, const char *text, uint64_t *bytes,
-                              saker_error *error) {
-    static const char units[] = "KMGT";
-    if (!text)
-        return SAKER_OK;
-    char *end;
-    double size = strtod(text, &end);
-    bool is_decimal = end == text + strspn(text, "0123456789.");
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        size *= (double)(1ULL << 10 * (unit - units + 1));
-        end += 1 + (strcasecmp(end + 1, "iB") == 0);
-    }
-    if (!is_decimal || (*end && strcasecmp(end, "B") != 0) || size < 1 || size > 0x1p60)
-        return cli_wrong_call(error, "%s takes a size such as 512M or 4G, not '%s'", flag, text);
-    *bytes = (uint64_t)size;
-    return SAKER_OK;
-}
-
 static saker_status read_limits(const serve_settings *settings, saker_scheduler_options *limits,
                                 saker_error *error) {
     *limits = (saker_scheduler_options){.size = sizeof *limits,
                                         .max_context = settings->max_context,
                                         .max_running = settings->max_running,
                                         .max_waiting = settings->max_waiting,
+                                        .memory_bytes = settings->cache_memory.count,
+                                        .disk_bytes = settings->cache_disk.count,
                                         .state_folder = settings->state_folder};
-    if (settings->cache_disk && !settings->state_folder)
+    if (settings->cache_disk.count && !settings->state_folder)
         return cli_wrong_call(error, "--cache-disk needs --state-dir");
-    CLI_TRY(read_size("--cache-memory", settings->cache_memory, &limits->memory_bytes, error));
-    return read_size("--cache-disk", settings->cache_disk, &limits->disk_bytes, error);
+    return SAKER_OK;
 }
 
 /* A browser sends a scheme and a host, and nothing more; anything else would never match. */

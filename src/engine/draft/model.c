@@ -11,7 +11,7 @@
 enum {
     BATCH_ROWS = 32,    /* while it does not draft, it reads in steps of this many */
     CATCH_UP_ROWS = 64, /* the most that it reads in a round, beyond what the model does */
-    MAX_ROWS = 256 + CATCH_UP_ROWS,
+    MAX_ROWS = SK_STEP_ROWS + CATCH_UP_ROWS,
 };
 
 typedef struct model_drafter {
@@ -135,9 +135,10 @@ static saker_status follow(sk_drafter *drafter, saker_sequence *sequence, saker_
     size_t start = (size_t)own->length, end = SK_MIN(tokens.count, (size_t)sequence->length);
     if (self->model->is_mtp)
         sk_trail_reach(&self->trail, (size_t)sequence->length);
-    if (end >= start + (finished ? 1 : BATCH_ROWS))
-        SK_TRY(read_tokens(self, own, tokens.tokens,
-                           SK_MIN(end, start + self->planned_rows + CATCH_UP_ROWS), false, error));
+    bool worth_a_step = end >= start + (finished ? 1 : BATCH_ROWS);
+    end = SK_MIN(end, start + self->planned_rows + CATCH_UP_ROWS);
+    while (worth_a_step && (size_t)own->length < end)
+        SK_TRY(read_tokens(self, own, tokens.tokens, end, false, error));
     /* The next guess may run the last row again. */
     int32_t read = SK_MIN(own->length, sequence->length);
     sk_trail_drop_before(&self->trail, (size_t)SK_MAX(read, 1) - 1);

@@ -40,7 +40,7 @@ static saker_status plan_request(saker_request *request, saker_row *rows, size_t
 static size_t plan(sk_queue *queue, sk_step_load *load) {
     for (size_t i = 0; i < queue->running_count; i++)
         queue->demands[i] = demand_of(queue->running[i]);
-    sk_share_rows(queue->demands, queue->running_count);
+    sk_share_rows(queue->demands, queue->running_count, queue->prompt_rows);
     size_t count = 0;
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *request = queue->running[i];

@@ -45,7 +45,8 @@ typedef struct sk_queue {
     /* Scratch. */
     saker_sequence **sequences; /* [max_running] */
     sk_demand *demands;         /* [max_running] */
-    saker_row *rows;            /* [SK_PROMPT_ROWS + max_running x SK_STREAM_ROWS] */
+    size_t prompt_rows;
+    saker_row *rows; /* [prompt_rows + max_running x SK_STREAM_ROWS] */
 
     saker_scheduler_info totals;
 } sk_queue;

@@ -60,7 +60,8 @@ saker_status sk_settle_limits(const saker_model *model, saker_scheduler_options 
     saker_model_info info = {.size = sizeof info};
     saker_model_describe(model, &info);
     if (options->memory_bytes == 0)
-        options->memory_bytes = default_memory_bytes(&info);
+        options->memory_bytes =
+            model->has_budget ? model->memory.state_bytes : default_memory_bytes(&info);
     if (!options->state_folder)
         options->disk_bytes = 0;
     else if (options->disk_bytes == 0)

@@ -21,14 +21,15 @@ static sk_demand *nearest_to_its_end(sk_demand *demands, size_t count) {
     return nearest;
 }
 
-void sk_share_rows(sk_demand *demands, size_t count) {
-    size_t most = SK_PROMPT_ROWS, given = 0;
+void sk_share_rows(sk_demand *demands, size_t count, size_t prompt_rows) {
+    size_t brief = prompt_rows > SK_PROMPT_ROWS ? prompt_rows : SK_BRIEF_PROMPT_ROWS;
+    size_t most = prompt_rows, given = 0;
     bool ends_a_prompt = false;
     for (sk_demand *demand = demands; demand < demands + count; demand++) {
         demand->granted = 0;
         if (is_stream(demand)) {
             demand->granted = SK_STREAM_ROWS;
-            most = SK_BRIEF_PROMPT_ROWS;
+            most = brief;
         } else if (given == 0 && demand->wanted) {
             given = demand->granted = SK_MIN(demand->wanted, (size_t)OLDEST_PROMPT_ROWS);
             ends_a_prompt = !lacking(demand);
@@ -37,7 +38,7 @@ void sk_share_rows(sk_demand *demands, size_t count) {
     for (sk_demand *next; given < most && (next = nearest_to_its_end(demands, count));) {
         /* One that cannot end in this step must not hold up the first token of another. */
         if (ends_a_prompt && given + lacking(next) > most)
-            most = SK_MAX(given, (size_t)SK_BRIEF_PROMPT_ROWS);
+            most = SK_MAX(given, brief);
         size_t rows = SK_MIN(lacking(next), most - given);
         next->granted += rows;
         given += rows;

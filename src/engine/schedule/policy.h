@@ -19,8 +19,10 @@ typedef struct sk_demand {
 } sk_demand;
 
 /* `demands` are in order of arrival. Every stream gets its rows. Of the rows for prompts the oldest
- * gets a few, so that none starves, and the rest go to those that are nearest to their end. */
-void sk_share_rows(sk_demand *demands, size_t count);
+ * gets a few, so that none starves, and the rest go to those that are nearest to their end.
+ * `prompt_rows` is SK_PROMPT_ROWS, or more where experts stream: then no step is kept brief, since
+ * a few rows read nearly as many experts as many do. */
+void sk_share_rows(sk_demand *demands, size_t count, size_t prompt_rows);
 
 typedef struct sk_applicant {
     size_t reusable;       /* of its tokens, those that need not be its own work */

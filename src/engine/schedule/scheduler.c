@@ -131,7 +131,9 @@ static saker_status open_queue(sk_queue *queue, const saker_scheduler_options *g
     queue->running = calloc(running, sizeof *queue->running);
     queue->sequences = calloc(running, sizeof *queue->sequences);
     queue->demands = calloc(running, sizeof *queue->demands);
-    queue->rows = calloc(SK_PROMPT_ROWS + running * SK_STREAM_ROWS, sizeof *queue->rows);
+    queue->prompt_rows =
+        SK_MIN(sk_model_prompt_rows(queue->model), SAKER_MAX_STEP_ROWS - running * SK_STREAM_ROWS);
+    queue->rows = calloc(queue->prompt_rows + running * SK_STREAM_ROWS, sizeof *queue->rows);
     if (!queue->requests || !queue->running || !queue->sequences || !queue->demands || !queue->rows)
         return sk_fail_memory(error);
     queue->totals = (saker_scheduler_info){.max_context = options->max_context,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/mixture/internal.h"
+#include "backend/streaming/expert_cache.h"
 #include "base/buffer.h"
 #include "kernel/scalar.h"
 
@@ -13,7 +14,13 @@ static saker_status route(sk_backend *backend, const sk_mixture *mixture, saker_
         cpu->mixer = calloc(1, sizeof *cpu->mixer);
     if (!cpu->mixer)
         return sk_fail_memory(error);
-    return sk_mixer_plan(cpu, &mixture->routing, error);
+    SK_TRY(sk_mixer_plan(cpu, &mixture->routing, error));
+    if (!mixture->cache)
+        return SAKER_OK;
+    const sk_mixer *mixer = cpu->mixer;
+    sk_expert_request request = {mixture, mixer->needed, mixer->needed_count, mixer->counts,
+                                 cpu->batch};
+    return sk_expert_cache_request(mixture->cache, &request, error);
 }
 
 static void set_errand(sk_mixer *mixer, size_t place, const sk_mixture *mixture, int32_t expert) {
@@ -22,6 +29,33 @@ static void set_errand(sk_mixer *mixer, size_t place, const sk_mixture *mixture,
         errand->matrices[i] = *mixture->experts[expert].matrices[i];
     errand->picks = mixer->grouped + mixer->starts[expert];
     errand->count = (size_t)mixer->counts[expert];
+}
+
+static saker_status run_resident(sk_cpu *cpu, const sk_mixture *mixture, saker_error *error) {
+    sk_mixer *mixer = cpu->mixer;
+    for (size_t done = 0, count; done < mixer->needed_count; done += count) {
+        count = SK_MIN(mixture->wave_size, mixer->needed_count - done);
+        for (size_t i = 0; i < count; i++)
+            set_errand(mixer, i, mixture, mixer->needed[done + i]);
+        SK_TRY(sk_mixer_run_wave(cpu, mixture, count, error));
+    }
+    return SAKER_OK;
+}
+
+static saker_status run_streamed(sk_cpu *cpu, const sk_mixture *mixture, saker_error *error) {
+    for (;;) {
+        const sk_held_expert *wave;
+        size_t count;
+        SK_TRY(sk_expert_cache_next_wave(mixture->cache, &wave, &count, error));
+        if (!count)
+            return SAKER_OK;
+        for (size_t i = 0; i < count; i++) {
+            set_errand(cpu->mixer, i, mixture, wave[i].expert);
+            for (size_t matrix = 0; matrix < SK_EXPERT_MATRICES; matrix++)
+                cpu->mixer->errands[i].matrices[matrix].data = wave[i].data[matrix];
+        }
+        SK_TRY(sk_mixer_run_wave(cpu, mixture, count, error));
+    }
 }
 
 /* Not the kernels' `blend`, which may fuse the product with the sum. */
@@ -57,12 +91,7 @@ static saker_status mix(sk_backend *backend, const sk_mixture *mixture, saker_er
         return sk_fail_memory(error);
     SK_TRY(sk_cpu_resize(&mixer->outputs, cpu->active_count * (size_t)mixture->routing.chosen,
                          width, error));
-    for (size_t done = 0, count; done < mixer->needed_count; done += count) {
-        count = SK_MIN(most, mixer->needed_count - done);
-        for (size_t i = 0; i < count; i++)
-            set_errand(mixer, i, mixture, mixer->needed[done + i]);
-        SK_TRY(sk_mixer_run_wave(cpu, mixture, count, error));
-    }
+    SK_TRY((mixture->cache ? run_streamed : run_resident)(cpu, mixture, error));
     return sk_cpu_each_row(cpu, width, sum_row, mixture, error);
 }
 
