@@ -196,13 +196,22 @@ bool server_is_loopback(const server *self) {
     return self->listener.is_loopback;
 }
 
+static saker_scheduler_options with_log(server *self, saker_scheduler_options options) {
+    options.on_notice = on_notice;
+    options.user = self;
+    return options;
+}
+
+saker_status server_prepare(server *self, const server_models *models,
+                            const saker_scheduler_options *options, uint64_t *reserved,
+                            saker_error *error) {
+    return panel_open(&self->service.panel, models, with_log(self, *options), reserved, error);
+}
+
 saker_status server_serve(server *self, const server_models *models,
                           const saker_scheduler_options *options, saker_scheduler_info *limits,
                           saker_error *error) {
-    saker_scheduler_options logged = *options;
-    logged.on_notice = on_notice;
-    logged.user = self;
-    saker_status status = service_start(&self->service, models, logged, error);
+    saker_status status = service_start(&self->service, models, with_log(self, *options), error);
     if (status == SAKER_OK)
         *limits = served_figures(&self->service.main);
     return status;

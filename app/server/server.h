@@ -38,7 +38,7 @@ typedef struct server_models {
     saker_skip skip; /* an expert may have another predictor, and other models have only that */
 
     const experts_file *experts; /* with the paths of this machine; or NULL */
-    uint64_t memory_bytes;       /* for all models and their caches; 0: none is ever unloaded */
+    bool has_budget; /* all models are loaded with a memory budget; else none is ever unloaded */
     /* Loads another model that the file names, on any thread but one at a time. The server frees
      * it, also after a failure. */
     saker_status (*load)(const void *user, const char *path, saker_model **model,
@@ -55,6 +55,12 @@ bool server_is_loopback(const server *self);
 
 /* Adds a line to the log, which once the server is ready other threads write to as well. */
 void server_log(server *self, const char *line);
+
+/* Checks the experts' own models, and so needs no main one yet. `reserved` receives the bytes of a
+ * budget that they take, which the main model must be loaded without. */
+saker_status server_prepare(server *self, const server_models *models,
+                            const saker_scheduler_options *options, uint64_t *reserved,
+                            saker_error *error);
 
 /* Warms the main model up and starts answering. `limits` receives those in force for it. */
 saker_status server_serve(server *self, const server_models *models,

@@ -6,7 +6,7 @@ enum { DECIDERS_SHARE = 4 }; /* they may hold one part in this many of the cache
 
 saker_status service_start(server_service *service, const server_models *models,
                            saker_scheduler_options options, saker_error *error) {
-    SERVER_TRY(panel_open(&service->panel, models, &options, error));
+    SERVER_TRY(panel_equip(&service->panel, models->main, &options.memory_bytes, error));
     SERVER_TRY(served_start(&service->main, models->main, &options, error));
     saker_scheduler_info limits = served_figures(&service->main);
     SERVER_TRY(panel_start(&service->panel, &limits, error));

@@ -42,7 +42,7 @@ struct server_service {
     atomic_size_t responses[6]; /* by the first digit of their status */
 };
 
-/* Starts the main model and the experts, and goes live. */
+/* Starts the main model and the panel, which is open, and goes live. */
 saker_status service_start(server_service *service, const server_models *models,
                            saker_scheduler_options options, saker_error *error);
 

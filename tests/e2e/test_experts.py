@@ -210,6 +210,30 @@ def test_experts_have_models_of_their_own(panel, others):
         assert server.metric("saker_replies_total") == 3
 
 
+def test_models_take_turns_within_the_memory(panel, others, tmp_path):
+    def needed(name):
+        refusal = saker_error("info", panel.folder / name, "--threads", 1, "--memory", 1)
+        return int(re.search(r"the least is (\d+)", refusal)[1])
+
+    enough = needed("model") + max(needed("second"), needed("third")) + (1 << 20)
+    flags = "--experts", panel.write(**others), "--state-dir", tmp_path
+    tight = "serve", *panel.flags[:4], "--port", 0, *flags, "--memory", enough - (2 << 20)
+    assert "set aside for the experts' models" in saker_error(*tight)
+    with Server(panel.model, *flags, "--memory", enough) as server:
+        first = {text: ask(server, text)["choices"] for text in (LOW, MIDDLE, HIGH)}
+        assert ask(server, LOW)["usage"]["prompt_tokens_details"]["cached_tokens"] > 0
+        assert server.metric("saker_expert_model_loads_total") == 3
+        texts = list(first) * 4
+        with ThreadPoolExecutor(len(texts)) as pool:
+            replies = pool.map(lambda text: ask(server, text)["choices"], texts)
+            assert list(replies) == [first[text] for text in texts]
+        assert server.metric("saker_expert_models_loaded") == 1
+        assert server.metric("saker_replies_total") == 16
+    with Server(panel.model, *flags, "--memory", 2 * enough) as server:
+        assert {text: ask(server, text)["choices"] for text in first} == first
+        assert server.metric("saker_expert_models_loaded") == 2
+
+
 def test_an_expert_exits_early_as_run_does(panel, others):
     predictor = FIXTURES / "skip" / "qwen3_5.safetensors"
     third, skip = panel.folder / "third", ["--skip-mode", "lossy", "--nci-threshold", -2]
@@ -237,6 +261,7 @@ def test_an_expert_exits_early_as_run_does(panel, others):
     ("text", "words"),
     [
         ('{"experts": {"a": {"description": "x"},}}', "is not valid JSON"),
+        ('{"experts": {"a": {"description": ""}, "a": {"description": ""}}}', "twice"),
         ("[]", "must be a JSON object"),
         ('{"experts": {}}', "experts must have from 1 to 1024 members"),
         ('{"experts": {"a": {}}}', "experts.a.description is required"),

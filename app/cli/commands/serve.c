@@ -149,6 +149,25 @@ static saker_status run_until_signal(const cli_call *call, server *listening,
     return SAKER_OK;
 }
 
+/* The experts' other models come first, and the main one gets what they leave of --memory. */
+static saker_status load_models(const cli_call *call, server *listening,
+                                const saker_scheduler_options *limits, server_models *models,
+                                cli_model *model, saker_error *error) {
+    const serve_settings *settings = call->settings;
+    uint64_t reserved = 0;
+    CLI_TRY(server_prepare(listening, models, limits, &reserved, error));
+    cli_call within = *call;
+    if (reserved) /* a budget of 0 would be none */
+        within.memory.count = reserved < call->memory.count ? call->memory.count - reserved : 1;
+    saker_status status = cli_load_speculating_model(&within, &settings->speculation, model, error);
+    models->main = model->handle;
+    models->skip = model->skip;
+    return reserved ? fault_context(status, error,
+                                    "with %s of --memory set aside for the experts' models",
+                                    cli_format_size(reserved).text)
+                    : status;
+}
+
 static saker_status serve_with(const cli_call *call, server_profiles profiles,
                                const experts_file *experts, saker_error *error) {
     const serve_settings *settings = call->settings;
@@ -176,18 +195,17 @@ static saker_status serve_with(const cli_call *call, server_profiles profiles,
 
     char name[MAX_NAME];
     shorten_name(cli_model_name(call), name);
-    cli_model model;
-    saker_status status = cli_load_speculating_model(call, &settings->speculation, &model, error);
+    server_models models = {.name = settings->alias ? settings->alias : name,
+                            .experts = experts,
+                            .has_budget = call->memory.count > 0,
+                            .load = cli_load_expert_model,
+                            .user = call};
+    cli_model model = {0};
+    saker_status status = load_models(call, listening, &limits, &models, &model, error);
     if (status == SAKER_OK)
         status = cli_check_profiles(profiles, model.handle, error);
     if (status == SAKER_OK) {
         cli_note_if_untrained(&model, (size_t)settings->max_context);
-        server_models models = {.main = model.handle,
-                                .name = settings->alias ? settings->alias : name,
-                                .skip = model.skip,
-                                .experts = experts,
-                                .load = cli_load_expert_model,
-                                .user = call};
         status = run_until_signal(call, listening, &models, &limits, error);
     }
     server_close(listening);

@@ -10,7 +10,7 @@
 
 enum { MAX_LAYER = 1 << 16, MAX_LIST_BYTES = 400 };
 
-static const double MIN_CONFIDENCE = 0.4, SWITCH_CONFIDENCE = 0.8;
+static const double MIN_CONFIDENCE = 0.4, SWITCH_CONFIDENCE = 0.9;
 
 static json_object *parse_copy(const char *text, size_t length, server_fault *fault) {
     server_text copy = {0};
@@ -141,7 +141,7 @@ saker_status experts_file_parse(const char *text, size_t length, experts_file *f
     read_router(field_get(root, "router"), file);
     read_default(field_get(root, "default"), file);
     if (!fault.status)
-        return SAKER_OK;
+        return saker_schema_check_keys(text, length, error);
     return fault_error(error, fault.status == 400 ? SAKER_ERROR_FORMAT : SAKER_ERROR_MEMORY, "%s",
                        fault.message);
 }

@@ -3,15 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double MEGABYTE = 1e6;
+#include "server/experts/budget.h"
 
 /* Models, and what experts add to them */
-
-static uint64_t footprint(const saker_model *model) {
-    saker_model_info info = {.size = sizeof info};
-    saker_model_describe(model, &info);
-    return info.weight_bytes + info.drafter_weight_bytes;
-}
 
 static bool are_one_file(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
@@ -51,12 +45,11 @@ static saker_status equip(const expert_panel *panel, server_expert *expert,
     return SAKER_OK;
 }
 
-/* Equips the experts of a slot, or with NULL those of the main model. `bytes` gets the memory that
- * the model then takes. */
+/* Equips the experts of a slot, or with NULL those of the main model. `bytes` grows by what they
+ * take. */
 static saker_status equip_all(expert_panel *panel, const shelf_slot *slot, uint64_t *bytes,
                               saker_error *error) {
     const saker_model *model = slot ? slot->model : panel->models.main;
-    *bytes = footprint(model);
     for (server_expert *expert = panel->experts; expert < panel->experts + panel->count; expert++)
         if (expert->slot == slot)
             SERVER_TRY(fault_context(equip(panel, expert, model, bytes, error), error,
@@ -74,13 +67,6 @@ static void unequip_all(expert_panel *panel, const shelf_slot *slot) {
         }
 }
 
-static bool answers_requests(const expert_panel *panel, const shelf_slot *slot) {
-    for (size_t i = 0; i < panel->count; i++)
-        if (panel->experts[i].slot == slot)
-            return true;
-    return false;
-}
-
 static saker_status load_slot(expert_panel *panel, shelf_slot *slot, uint64_t *bytes,
                               saker_error *error) {
     SERVER_TRY(panel->models.load(panel->models.user, slot->path, &slot->model, error));
@@ -89,16 +75,11 @@ static saker_status load_slot(expert_panel *panel, shelf_slot *slot, uint64_t *b
 
 /* A model's context is as long as its own cache allows, and never beyond the one asked for. */
 static saker_status start_slot(const expert_panel *panel, shelf_slot *slot, saker_error *error) {
-    if (!answers_requests(panel, slot))
-        return SAKER_OK;
     saker_scheduler_options limits = panel->limits;
-    limits.max_context = 0;
-    SERVER_TRY(served_start(&slot->served, slot->model, &limits, error));
-    limits.max_context = panel->limits.max_context;
-    if (!limits.max_context || slot->served.max_context <= (size_t)limits.max_context)
-        return SAKER_OK;
-    served_stop(&slot->served);
-    return served_start(&slot->served, slot->model, &limits, error);
+    limits.memory_bytes = slot->cache_bytes;
+    if (saker_model_state_needed(slot->model, (size_t)limits.max_context) > limits.memory_bytes)
+        limits.max_context = 0;
+    return slot->answers ? served_start(&slot->served, slot->model, &limits, error) : SAKER_OK;
 }
 
 static saker_status fill_slot(void *panel, shelf_slot *slot, saker_error *error) {
@@ -125,83 +106,25 @@ static shelf_slot *slot_for(model_shelf *shelf, const char *path) {
     return &shelf->slots[index];
 }
 
-/* Memory */
-
-/* The bytes of the models, without their caches. */
-typedef struct demand {
-    uint64_t main;
-    uint64_t least; /* the main one, the router's and the largest other */
-    uint64_t all;
-    uint64_t caches; /* how many of them have one */
-} demand;
-
-static saker_status survey(expert_panel *panel, demand *needed, saker_error *error) {
-    uint64_t largest = 0;
-    SERVER_TRY(equip_all(panel, NULL, &needed->main, error));
-    needed->least = needed->all = needed->main;
-    needed->caches = 1;
-    for (size_t i = 0; i < panel->shelf.count; i++) {
-        shelf_slot *slot = &panel->shelf.slots[i];
-        const saker_tokenizer *tokenizer;
-        SERVER_TRY(load_slot(panel, slot, &slot->bytes, error));
-        SERVER_TRY(saker_model_tokenizer(slot->model, &tokenizer, error));
-        empty_slot(panel, slot);
-        needed->all += slot->bytes;
-        needed->caches += answers_requests(panel, slot);
-        if (slot->stays)
-            needed->least += slot->bytes;
-        else if (slot->bytes > largest)
-            largest = slot->bytes;
-    }
-    needed->least += largest;
-    return SAKER_OK;
-}
-
-/* The caches share what all the models leave, or else half of what the fewest leave. */
-static uint64_t share_of_a_cache(uint64_t memory, const demand *needed) {
-    uint64_t roomy = memory > needed->all ? memory - needed->all : 0;
-    uint64_t tight = memory > needed->least ? (memory - needed->least) / 2 : 0;
-    return (roomy > tight ? roomy : tight) / needed->caches;
-}
-
-static void give_caches(expert_panel *panel, uint64_t bytes) {
-    panel->limits.memory_bytes = bytes;
-    for (shelf_slot *slot = panel->shelf.slots; slot < panel->shelf.slots + panel->shelf.count;
-         slot++)
-        slot->bytes += answers_requests(panel, slot) ? bytes : 0;
-}
-
-static saker_status divide_memory(expert_panel *panel, const demand *needed,
-                                  saker_scheduler_options *limits, saker_error *error) {
-    uint64_t memory = panel->models.memory_bytes, cache = limits->memory_bytes;
-    if (!cache)
-        cache = share_of_a_cache(memory, needed);
-    give_caches(panel, cache);
-    uint64_t main = needed->main + cache, staying = 0, largest = 0;
-    for (const shelf_slot *slot = panel->shelf.slots;
-         slot < panel->shelf.slots + panel->shelf.count; slot++) {
-        staying += slot->stays ? slot->bytes : 0;
-        largest = !slot->stays && slot->bytes > largest ? slot->bytes : largest;
-    }
-    if (!cache || main + staying + largest > memory)
-        return fault_error(error, SAKER_ERROR_LIMIT,
-                           "--memory is %.1f MB, but the main model, the router's and the largest "
-                           "of the experts' take %.1f MB, and each needs a cache besides",
-                           (double)memory / MEGABYTE, (double)needed->least / MEGABYTE);
-    limits->memory_bytes = cache;
-    panel->shelf.budget = memory - main;
+static saker_status survey(expert_panel *panel, shelf_slot *slot, saker_error *error) {
+    uint64_t equipment = 0;
+    const saker_tokenizer *tokenizer;
+    SERVER_TRY(load_slot(panel, slot, &equipment, error));
+    SERVER_TRY(saker_model_tokenizer(slot->model, &tokenizer, error));
+    budget_measure(slot, equipment, panel->limits.memory_bytes);
+    empty_slot(panel, slot);
     return SAKER_OK;
 }
 
 /* The panel's life */
 
 saker_status panel_open(expert_panel *panel, const server_models *models,
-                        saker_scheduler_options *limits, saker_error *error) {
+                        saker_scheduler_options limits, uint64_t *reserved, saker_error *error) {
     const experts_file *file = models->experts;
     if (!file)
         return SAKER_OK;
     panel->models = *models;
-    panel->limits = *limits;
+    panel->limits = limits;
     panel->experts = calloc(file->count, sizeof *panel->experts);
     panel->shelf = (model_shelf){.slots = calloc(file->count + 1, sizeof *panel->shelf.slots),
                                  .budget = UINT64_MAX,
@@ -215,16 +138,27 @@ saker_status panel_open(expert_panel *panel, const server_models *models,
         server_expert *expert = &panel->experts[panel->count];
         expert->entry = &file->experts[panel->count];
         expert->slot = slot_for(&panel->shelf, expert->entry->model);
+        if (expert->slot)
+            expert->slot->answers = true;
     }
     panel->router_slot = slot_for(&panel->shelf, file->router_model);
     if (panel->router_slot)
         panel->router_slot->stays = true;
 
-    demand needed;
-    SERVER_TRY(survey(panel, &needed, error));
-    if (models->memory_bytes && panel->shelf.count)
-        return divide_memory(panel, &needed, limits, error);
+    for (size_t i = 0; i < panel->shelf.count; i++)
+        SERVER_TRY(survey(panel, &panel->shelf.slots[i], error));
+    *reserved = models->has_budget ? budget_reserve(&panel->shelf) : 0;
     return SAKER_OK;
+}
+
+saker_status panel_equip(expert_panel *panel, saker_model *main, uint64_t *cache_bytes,
+                         saker_error *error) {
+    uint64_t equipment = 0;
+    panel->models.main = main;
+    SERVER_TRY(equip_all(panel, NULL, &equipment, error));
+    if (!panel->models.has_budget)
+        return SAKER_OK;
+    return budget_divide(&panel->shelf, main, equipment, cache_bytes, error);
 }
 
 static void note_failure(void *user, const char *message) {
@@ -240,8 +174,10 @@ saker_status panel_start(expert_panel *panel, const saker_scheduler_info *limits
     if (!panel->count)
         return SAKER_OK;
     /* By default the main cache has half of the free memory, so the others share a quarter. */
-    if (!panel->limits.memory_bytes && panel->shelf.count)
-        panel->limits.memory_bytes = limits->memory_bytes / 2 / panel->shelf.count;
+    for (size_t i = 0;
+         !panel->models.has_budget && !panel->limits.memory_bytes && i < panel->shelf.count; i++) {
+        budget_grow_cache(&panel->shelf.slots[i], limits->memory_bytes / 2 / panel->shelf.count);
+    }
     shelf_slot *slot = panel->router_slot;
     if (slot)
         SERVER_TRY(shelf_borrow(&panel->shelf, slot, NULL, NULL, error));

@@ -31,10 +31,14 @@ typedef struct expert_panel {
     atomic_size_t routings, routing_failures, routing_microseconds;
 } expert_panel;
 
-/* Loads everything once, so that no request is the first to meet a bad file. `limits` are the main
- * model's, whose cache gets its share of the memory here. Close the panel even if this fails. */
+/* Loads each of the shelf's models once, so that no request is the first to meet a bad file. See
+ * server_prepare. Close the panel even if this or the next two fail. */
 saker_status panel_open(expert_panel *panel, const server_models *models,
-                        saker_scheduler_options *limits, saker_error *error);
+                        saker_scheduler_options limits, uint64_t *reserved, saker_error *error);
+
+/* Loads what experts add to the main model. With a budget, `*cache_bytes` becomes its share. */
+saker_status panel_equip(expert_panel *panel, saker_model *main, uint64_t *cache_bytes,
+                         saker_error *error);
 
 /* Readies the router, once the main model has started with these limits. */
 saker_status panel_start(expert_panel *panel, const saker_scheduler_info *limits,

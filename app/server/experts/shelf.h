@@ -10,11 +10,13 @@
 typedef struct shelf_slot {
     const char *path;
     uint64_t bytes; /* of its weights, its adapters and its cache */
-    bool stays;     /* it is never unloaded */
+    uint64_t cache_bytes;
+    bool answers; /* for an expert, and is not the router's alone */
+    bool stays;   /* it is never unloaded */
 
     /* Constant while the slot is borrowed. */
     saker_model *model;
-    served_model served; /* started only if an expert has this model */
+    served_model served; /* started only if it answers */
 
     /* The shelf's own. */
     enum { SLOT_EMPTY, SLOT_READY, SLOT_LEAVING, SLOT_CHANGING } state;
