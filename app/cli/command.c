@@ -61,13 +61,33 @@ typedef struct flag_group {
 typedef struct parser {
     const cli_command *command;
     cli_call call;
-    flag_group groups[CLI_MAX_TABLES + 4];
+    flag_group groups[CLI_MAX_TABLES + CLI_SHARED_TABLES];
     size_t group_count;
 } parser;
 
 static void add_group(parser *p, const cli_flag *flags, void *settings, bool used) {
     if (flags)
         p->groups[p->group_count++] = (flag_group){flags, settings, used};
+}
+
+static void add_groups(parser *p) {
+    const cli_command *command = p->command;
+    for (size_t i = 0; i < CLI_MAX_TABLES; i++)
+        add_group(p, command->tables[i], p->call.settings, true);
+    add_group(p, model_flags, &p->call, command->uses & CLI_USES_MODEL);
+    add_group(p, tokenizer_flags, &p->call, command->uses & CLI_USES_TOKENIZER);
+    add_group(p, weight_flags, &p->call, command->uses & CLI_USES_WEIGHTS);
+    add_group(p, general_flags, &p->call, true);
+}
+
+cli_tables cli_tables_of(const cli_command *command) {
+    parser p = {.command = command};
+    add_groups(&p);
+    cli_tables tables = {0};
+    for (size_t i = 0, count = 0; i < p.group_count; i++)
+        if (p.groups[i].used)
+            tables.items[count++] = p.groups[i].flags;
+    return tables;
 }
 
 bool cli_given(const cli_call *call, const char *name) {
@@ -160,12 +180,7 @@ saker_status cli_command_execute(const cli_command *command, char *const *argume
     if (!settings)
         return cli_fail_memory(error);
     parser p = {.command = command, .call.settings = settings};
-    for (size_t i = 0; i < CLI_MAX_TABLES; i++)
-        add_group(&p, command->tables[i], settings, true);
-    add_group(&p, model_flags, &p.call, command->uses & CLI_USES_MODEL);
-    add_group(&p, tokenizer_flags, &p.call, command->uses & CLI_USES_TOKENIZER);
-    add_group(&p, weight_flags, &p.call, command->uses & CLI_USES_WEIGHTS);
-    add_group(&p, general_flags, &p.call, true);
+    add_groups(&p);
 
     saker_status status = parse_and_run(&p, arguments, error);
     for (size_t i = 0; i < p.group_count; i++)

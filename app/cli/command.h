@@ -6,7 +6,7 @@
 
 #define CLI_DEFAULT_MODEL "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-enum { CLI_DEFAULT_BITS = 4, CLI_MAX_TABLES = 3, CLI_MAX_FLAGS = 64 };
+enum { CLI_DEFAULT_BITS = 4, CLI_MAX_TABLES = 3, CLI_SHARED_TABLES = 4, CLI_MAX_FLAGS = 64 };
 
 /* The shared flags, in groups. Every command accepts them all, so that a script can pass one set
  * to each, and says so if one has no effect on it. */
@@ -43,7 +43,18 @@ typedef struct cli_command {
 
 extern const cli_command cli_run_command, cli_chat_command, cli_serve_command, cli_decide_command,
     cli_fit_decisions_command, cli_tokenize_command, cli_eval_command, cli_bench_command,
-    cli_pull_command, cli_list_command, cli_rm_command, cli_info_command, cli_pack_command;
+    cli_pull_command, cli_list_command, cli_rm_command, cli_info_command, cli_pack_command,
+    cli_reference_command;
+
+/* All of them, then NULL. */
+extern const cli_command *const cli_commands[];
+
+typedef struct cli_tables {
+    const cli_flag *items[CLI_MAX_TABLES + CLI_SHARED_TABLES + 1]; /* ends with NULL */
+} cli_tables;
+
+/* The flags that have an effect on a command: its own, then the shared ones. */
+cli_tables cli_tables_of(const cli_command *command);
 
 /* Reads the NULL-terminated `arguments`, then runs the command or prints its help. */
 saker_status cli_command_execute(const cli_command *command, char *const *arguments,

@@ -9,7 +9,7 @@
 
 enum { EXIT_FAILED = 1, EXIT_WRONG_CALL = 2, NAME_WIDTH = 15 };
 
-static const cli_command *const commands[] = {
+const cli_command *const cli_commands[] = {
     &cli_run_command,
     &cli_chat_command,
     &cli_serve_command,
@@ -23,6 +23,7 @@ static const cli_command *const commands[] = {
     &cli_rm_command,
     &cli_info_command,
     &cli_pack_command,
+    &cli_reference_command,
     NULL,
 };
 
@@ -30,7 +31,7 @@ static void print_help(void) {
     puts("Saker runs open language models on this machine.\n\n"
          "Usage: saker COMMAND [flags]\n\n"
          "Commands:");
-    for (const cli_command *const *command = commands; *command; command++)
+    for (const cli_command *const *command = cli_commands; *command; command++)
         printf("  %-*s%s\n", NAME_WIDTH, (*command)->name, (*command)->summary);
     puts("\nExamples:\n"
          "  saker chat\n"
@@ -53,7 +54,7 @@ static bool asks_for_help(const char *word) {
 
 static saker_status run_subcommand(const char *group, char *const *arguments, saker_error *error) {
     const char *word = arguments[0] ? arguments[0] : "", *first = NULL;
-    for (const cli_command *const *command = commands; *command; command++) {
+    for (const cli_command *const *command = cli_commands; *command; command++) {
         const char *name = subcommand_of(*command, group);
         if (name && strcmp(name, word) == 0)
             return cli_command_execute(*command, arguments + 1, error);
@@ -64,7 +65,7 @@ static saker_status run_subcommand(const char *group, char *const *arguments, sa
                               "'%s' needs a subcommand, as in 'saker %s %s'; see 'saker %s --help'",
                               group, group, first, group);
     printf("Usage: saker %s SUBCOMMAND [flags]\n\nSubcommands:\n", group);
-    for (const cli_command *const *command = commands; *command; command++)
+    for (const cli_command *const *command = cli_commands; *command; command++)
         if (subcommand_of(*command, group))
             printf("  %-*s%s\n", NAME_WIDTH, subcommand_of(*command, group), (*command)->summary);
     printf("\n'saker %s SUBCOMMAND --help' lists its flags.\n", group);
@@ -73,7 +74,7 @@ static saker_status run_subcommand(const char *group, char *const *arguments, sa
 
 static saker_status run_command(const char *name, char *const *arguments, saker_error *error) {
     cli_guess guess = {.word = name, .length = strlen(name)};
-    for (const cli_command *const *command = commands; *command; command++) {
+    for (const cli_command *const *command = cli_commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return cli_command_execute(*command, arguments, error);
         if (subcommand_of(*command, name))

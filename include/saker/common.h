@@ -34,6 +34,11 @@ typedef int32_t saker_token;
 /* Polled during long work, on the calling thread. Return true to stop it. */
 typedef bool saker_cancel_fn(void *user);
 
+/* A saker_cancel_fn for bindings, which spares them a call into their language at every layer.
+ * `flag` points to a bool, which any thread may set with saker_flag_set. */
+SAKER_API bool saker_flag_is_set(void *flag);
+SAKER_API void saker_flag_set(bool *flag);
+
 SAKER_API const char *saker_version(void);
 
 /* Frees memory that a call handed over. */

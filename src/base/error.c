@@ -17,6 +17,14 @@ void saker_free(void *memory) {
     free(memory);
 }
 
+bool saker_flag_is_set(void *flag) {
+    return __atomic_load_n((bool *)flag, __ATOMIC_RELAXED);
+}
+
+void saker_flag_set(bool *flag) {
+    __atomic_store_n(flag, true, __ATOMIC_RELAXED);
+}
+
 void sk_error_set(saker_error *error, saker_status status, const char *format, ...) {
     if (!error)
         return;

@@ -11,7 +11,7 @@ from support import FIXTURES, ROOT, SAKER, SMALL_MODEL, saker, saker_error, sake
 from terminal import Terminal
 from tiny import TRAINED_LENGTH, VOCABULARY, encode, make_tiny_model
 
-COMMANDS = "run chat decide tokenize eval bench pull list rm info pack".split()  # noqa: SIM905
+COMMANDS = "run chat decide tokenize eval bench pull list rm info pack reference".split()  # noqa: SIM905
 ENDLESS = ("--max-tokens", "1000000000", "--ignore-eos")
 
 

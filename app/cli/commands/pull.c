@@ -5,6 +5,16 @@
 #include "cli/object.h"
 #include "cli/output.h"
 
+typedef struct pull_settings {
+    bool if_missing;
+} pull_settings;
+
+static const cli_flag pull_flags[] = {
+    {"--if-missing", NULL, "look for no newer commit of a cached model, and let a path pass",
+     CLI_FIELD(pull_settings, if_missing)},
+    {0},
+};
+
 static saker_status quantize(const cli_call *call, saker_error *error) {
     cli_model model;
     CLI_TRY(cli_load_model(call, &model, error));
@@ -26,11 +36,12 @@ static saker_status print_result(const cli_call *call, const char *folder, saker
 
 static saker_status pull(const cli_call *call, saker_error *error) {
     const char *name = cli_model_name(call);
-    if (cli_is_path(name))
+    bool refresh = !((const pull_settings *)call->settings)->if_missing;
+    if (refresh && cli_is_path(name))
         return cli_wrong_call(
             error, "pull takes a repo id, org/name[:tag][@revision], not the path '%s'", name);
     char *folder;
-    CLI_TRY(cli_locate_model(name, HUB_WEIGHTS, true, &folder, error));
+    CLI_TRY(cli_locate_model(name, HUB_WEIGHTS, refresh, &folder, error));
     saker_status status = call->quantize || call->bits ? quantize(call, error) : SAKER_OK;
     if (status == SAKER_OK)
         status = print_result(call, folder, error);
@@ -47,5 +58,7 @@ const cli_command cli_pull_command = {
     .examples = "  saker pull HuggingFaceTB/SmolLM2-360M-Instruct\n"
                 "  saker pull --quantize\n",
     .uses = CLI_USES_MODEL | CLI_USES_WEIGHTS,
+    .tables = {pull_flags},
+    .settings_size = sizeof(pull_settings),
     .run = pull,
 };
