@@ -2,6 +2,8 @@
 #
 #   make              build/saker
 #   make demo         a first answer from a small model
+#   make install      the command, the library and the manual, under PREFIX (/usr/local)
+#   make deb          the same as a Debian package, in build/
 #   make test         the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
 #   make test-threads the threaded C tests and the concurrent server tests, under TSan
 #   make test-arm     the Arm kernels' checker, cross-built and run under qemu-user (Linux)
@@ -13,11 +15,14 @@
 # All but the first and the last begin by installing the system packages that are missing.
 
 PRESET ?= test
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
-# The sanitizers have nothing to find in the web page's scripts.
-SKIPPED := $(if $(filter sanitize,$(PRESET)),--ignore-glob='*/test_page*')
+# The sanitizers have nothing to find in the web page's scripts, and other programs cannot load a
+# library that was built with them.
+SKIPPED := $(if $(filter sanitize,$(PRESET)),--ignore-glob='*/test_page*' \
+    --ignore-glob='*/test_installed*')
 VENV := build/venv
 PACKAGES := tools/install-packages.sh
 DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
@@ -27,7 +32,7 @@ C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all demo test test-threads test-arm bench lint format clean
+.PHONY: all install deb demo test test-threads test-arm bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +50,18 @@ demo:
 	    '  build/saker bench $(DEMO)' \
 	    '  build/saker chat     # the default model: larger and better, a 3.4 GB download' \
 	    '  build/saker --help'
+
+install:
+	@$(PACKAGES) build
+	cmake --preset default --log-level=warning -DCMAKE_INSTALL_PREFIX=$(PREFIX) $(CMAKE_FLAGS)
+	cmake --build build --parallel $(JOBS) --target installed
+	cmake --install build
+
+deb:
+	@$(PACKAGES) build deb
+	cmake --preset default --log-level=warning -DCMAKE_INSTALL_PREFIX=/usr $(CMAKE_FLAGS)
+	cmake --build build --parallel $(JOBS) --target installed
+	cd build && cpack
 
 test:
 	@$(PACKAGES) build test

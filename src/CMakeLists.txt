@@ -16,3 +16,14 @@ add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>
                          $<TARGET_OBJECTS:saker_isas>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(saker PRIVATE PkgConfig::JSON PkgConfig::TEXT Threads::Threads m)
+add_library(saker::saker ALIAS saker)
+
+# What is installed, for programs and bindings. Releases only add to the API, so the soname stays.
+add_library(saker_shared SHARED $<TARGET_OBJECTS:saker> $<TARGET_OBJECTS:saker_kernels>
+                                $<TARGET_OBJECTS:saker_isas>)
+target_include_directories(saker_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(saker_shared PRIVATE $<TARGET_PROPERTY:saker,LINK_LIBRARIES>)
+set_target_properties(saker_shared PROPERTIES OUTPUT_NAME saker EXPORT_NAME saker)
+if(NOT SKBUILD) # a wheel cannot hold the links that versions need
+  set_target_properties(saker_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()

@@ -2,13 +2,15 @@
 
 import fcntl
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 from serving import Server
-from support import SMALL_MODEL, saker
+from support import BUILD, ROOT, SMALL_MODEL, saker
 from wire_support import CONTEXT, KEY, make_scripted_model
 
 
@@ -48,6 +50,16 @@ def small_model_at_4_bits(_private_cache, small_model):
         fcntl.flock(lock, fcntl.LOCK_EX)
         saker("info", "--model", SMALL_MODEL, "--bits", 4)
     return small_model
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of an installation. It lies in a copy of the Python package, as in a wheel."""
+    package = tmp_path_factory.mktemp("site") / "saker"
+    shutil.copytree(ROOT / "python" / "saker", package)
+    command = ["cmake", "--install", BUILD, "--prefix", package / "native"]
+    subprocess.run(command, check=True, capture_output=True)
+    return package / "native"
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,18 @@
+"""The `saker` command."""
+
+import os
+import signal
+import sys
+
+from saker._files import PROGRAM
+
+
+def main() -> None:
+    # Python ignores these, and the program would inherit that.
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(PROGRAM, ["saker", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()
