@@ -10,7 +10,8 @@
 #include "base/clock.h"
 
 enum { CACHE_LINE = 64, SPINS_BEFORE_YIELD = 256 };
-enum { STACK_BYTES = 8 << 20 }; /* a main thread's; some systems give other threads far less */
+enum { OPEN = 1, ONE_INSIDE = 2 }; /* the parts of a pool's door */
+enum { STACK_BYTES = 8 << 20 };    /* a main thread's; some systems give other threads far less */
 
 /* Longer than the pause between two steps of a reply, so that decoding never waits for a wake. */
 static const double seconds_before_sleep = 0.003;
@@ -28,7 +29,9 @@ struct sk_pool {
     int size;
     atomic_uint round; /* goes up when there is a new loop */
     atomic_int sleepers;
-    alignas(CACHE_LINE) atomic_int busy; /* workers that have not finished this round */
+    /* A loop waits only for the workers that came in while it was open. On a busy machine, one that
+     * has lost its core between two loops thus holds nobody up. */
+    alignas(CACHE_LINE) atomic_int door;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     worker workers[]; /* [size]; the first stands for the caller */
@@ -73,19 +76,22 @@ static void await_round(sk_pool *pool, unsigned finished) {
 static void *work(void *argument) {
     worker *self = argument;
     sk_pool *pool = self->pool;
-    for (unsigned finished = 0;; finished++) {
+    for (unsigned finished = 0;;) {
         await_round(pool, finished);
-        if (!pool->task)
-            return NULL;
-        run_tasks(pool, (int)(self - pool->workers));
-        pool->busy--;
+        finished = pool->round;
+        if (atomic_fetch_add(&pool->door, ONE_INSIDE) & OPEN) {
+            if (!pool->task)
+                return NULL;
+            run_tasks(pool, (int)(self - pool->workers));
+        }
+        pool->door -= ONE_INSIDE;
     }
 }
 
 static void start_round(sk_pool *pool, sk_task_fn *task, void *context) {
     pool->task = task;
     pool->context = context;
-    pool->busy = pool->size - 1;
+    pool->door += OPEN;
     pool->round++;
     if (pool->sleepers) {
         pthread_mutex_lock(&pool->mutex);
@@ -107,7 +113,8 @@ void sk_pool_run(sk_pool *pool, size_t count, sk_task_fn *task, void *context) {
     }
     start_round(pool, task, context);
     run_tasks(pool, 0);
-    for (unsigned spins = 0; pool->busy; spins++)
+    pool->door -= OPEN;
+    for (unsigned spins = 0; pool->door; spins++)
         relax(spins);
 }
 

@@ -100,6 +100,21 @@ static void a_pool_runs_each_task_once(void **state) {
     sk_pool_free(pool);
 }
 
+/* Most of these loops are over before a worker arrives. */
+static void a_late_worker_touches_no_finished_loop(void **state) {
+    (void)state;
+    sk_pool *pool;
+    assert_ok(sk_pool_create(4, &pool, &test_error));
+    for (size_t loop = 0; loop < 20000; loop++) {
+        int counts[8] = {0};
+        size_t tasks = 2 + loop % 7;
+        sk_pool_run(pool, tasks, count_task, counts);
+        for (size_t i = 0; i < SK_COUNT(counts); i++)
+            assert_int_equal(counts[i], i < tasks);
+    }
+    sk_pool_free(pool);
+}
+
 static void the_tightest_cgroup_quota_holds(void **state) {
     (void)state;
     assert_int_equal(sk_cpu_quota(FIXTURES "/cgroups/version-2", FIXTURES "/cgroups"), 3);
@@ -119,6 +134,7 @@ int main(void) {
         cmocka_unit_test(escaped_pairs_keep_their_character),
         cmocka_unit_test(every_half_survives_a_round_trip),
         cmocka_unit_test(a_pool_runs_each_task_once),
+        cmocka_unit_test(a_late_worker_touches_no_finished_loop),
         cmocka_unit_test(the_tightest_cgroup_quota_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
