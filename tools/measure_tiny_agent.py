@@ -181,6 +181,7 @@ def speed(folder: Path) -> Result:
     keys = "threads", "prefill_tps", "decode_tps", "bandwidth", "share"
     return {key: statistics.median(rates[key] for rates in rounds) for key in keys} | {
         "bytes_a_token": read,
+        "shares": [round(rates["share"], 2) for rates in rounds],
     }
 
 

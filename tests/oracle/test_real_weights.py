@@ -15,6 +15,7 @@ from checkpoints import WEIGHTS, editing_json, saker_logits
 from huggingface_hub import snapshot_download
 from make_family_fixtures import write_model
 from make_fixtures import shape
+from make_hybrid_fixtures import delta_shape, text_settings, write_published_form
 from mlx_lm.convert import convert
 from oracles import mlx_logits, tiny_agent_logits, transformers_logits
 from safetensors.torch import load_file, save_file
@@ -75,6 +76,16 @@ def test_the_layers_of_gemma_3_270m(scratch):
     write_model("gemma3_text", sizes, scratch)
     (scratch / "config.json").write_text(json.dumps(sizes | {"model_type": "gemma3_text"}))
     compare("gemma3", scratch, transformers_logits, torch.randint(4096, (600,)).tolist(), scratch)
+
+
+def test_the_layers_of_qwen3_5_800m(scratch):
+    """Random weights, a third of the layers and a smaller vocabulary."""
+    torch.manual_seed(0)
+    sizes = shape(1024, 3584, 8, 2, head_dim=256) | delta_shape(16, 128, 16, 128)
+    text = text_settings("LLLF" * 2, **sizes, vocab_size=4096, rms_norm_eps=1e-6)
+    text["rope_parameters"] |= {"rope_theta": 1e7, "mrope_section": [11, 11, 10]}
+    write_published_form(scratch, text, tied=True, dtype=torch.bfloat16)
+    compare("qwen3_5", scratch, transformers_logits, torch.randint(4096, (256,)).tolist(), scratch)
 
 
 def test_the_shape_of_moth(scratch):
