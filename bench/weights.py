@@ -53,9 +53,15 @@ def tensor_shapes(config: Config) -> Shapes:
 
 
 def write_random_checkpoint(config: Config, folder: Path) -> None:
+    write_random_tensors(config, list(tensor_shapes(config)), folder)
+
+
+def write_random_tensors(
+    config: Config, shapes: list[tuple[str, tuple[int, ...]]], folder: Path
+) -> None:
     """Streams a safetensors file, a tensor at a time, from one pool of normal values."""
     header, end = {}, 0
-    for name, shape in tensor_shapes(config):
+    for name, shape in shapes:
         start, end = end, end + 2 * math.prod(shape)
         header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": (start, end)}
     text = json.dumps(header).encode()
@@ -66,7 +72,7 @@ def write_random_checkpoint(config: Config, folder: Path) -> None:
     write_json(folder / "config.json", config)
     with (folder / "model.safetensors").open("wb") as file:
         file.write(len(text).to_bytes(8, "little") + text)
-        for name, shape in tensor_shapes(config):
+        for name, shape in shapes:
             source = np.full(shape, BFLOAT_ONE, np.uint16) if "norm" in name else pool
             for done in range(0, math.prod(shape), source.size):
                 count = min(source.size, math.prod(shape) - done)

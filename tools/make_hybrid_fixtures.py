@@ -147,7 +147,7 @@ def with_experts(text: Settings, count: int, chosen: int, width: int, shared: in
 
 
 def fuse_experts(tensors: Tensors) -> Tensors:
-    """As the published checkpoints do in the model's layers, but not in the MTP head's."""
+    """Published checkpoints have both forms, so the MTP head's stay apart."""
     first = ".0.gate_proj.weight"
     for stack in [n.removesuffix(first) for n in tensors if n.endswith(first) and "mtp" not in n]:
         count = sum(name.startswith(stack) for name in tensors) // 3

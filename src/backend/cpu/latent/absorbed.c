@@ -43,33 +43,19 @@ typedef struct heads {
     sk_softmax softmaxes[MAX_TASK_HEADS];
 } heads;
 
-static sk_matrix entry_matrix(const sk_latent_attention *op, const heads *at, int32_t count) {
-    return (sk_matrix){(size_t)count, op->entries.pool->padded_size, SK_TYPE_F32,
-                       .data = at->entries};
-}
-
 static void attend_span(const round_job *job, heads *at, int32_t count) {
     const sk_kernels *kernels = job->cpu->options.kernels;
-    sk_matrix entries = entry_matrix(job->op, at, count);
+    sk_vectors entries = {at->entries, (size_t)count, job->op->entries.pool->padded_size};
     size_t size = SK_ROUND_UP(job->op->latent_size, SK_LANES);
-    sk_multiply_rows(kernels, &entries, at->queries, at->scores, SK_SPAN_STRIDE);
+    sk_score_span(kernels, at->queries, entries, at->scores);
     for (size_t i = 0; i < at->queries.count; i++) {
         float *scores = at->scores + i * SK_SPAN_STRIDE;
         for (int32_t unseen = count; unseen < SK_SPAN; unseen++)
             scores[unseen] = -INFINITY;
         sk_weigh_span(kernels, &at->softmaxes[i], scores, at->results + i * job->stride, size);
     }
-    kernels->gemm(&(sk_gemm){.m = at->queries.count,
-                             .n = size,
-                             .k = entries.rows,
-                             .a = at->scores,
-                             .a_stride = SK_SPAN_STRIDE,
-                             .b = entries.data,
-                             .b_stride = entries.columns,
-                             .c = at->results,
-                             .c_stride = job->stride,
-                             .b_type = SK_TYPE_F32,
-                             .accumulate = true});
+    sk_sum_span(kernels, at->scores, entries, size,
+                (sk_vectors){at->results, at->queries.count, job->stride});
 }
 
 static void attend_heads(void *context, size_t task, int thread) {
@@ -88,14 +74,12 @@ static void attend_heads(void *context, size_t task, int thread) {
         at.softmaxes[i].max = -INFINITY;
 
     sk_view view = sk_find_view(cpu, cpu->active[active], op->sparse);
-    sk_matrix entries = entry_matrix(op, &at, SK_SPAN);
     for (size_t part = 0; part < SK_VIEW_PARTS; part++) {
         if (!view.parts[part].count)
             continue;
         for (size_t i = 0; i < count; i++)
             sk_place_query(cpu, op, active, first + i, part, latent_vector(job, row, first + i),
                            op->latent_size, at.queries.values + i * job->stride);
-        sk_arrange(cpu->options.kernels, &entries, at.queries);
         for (int32_t done = 0; done < view.parts[part].count; done += SK_SPAN) {
             sk_positions span = sk_span_at(&view.parts[part], done);
             sk_read_entries(cpu, &op->entries, cpu->active[active], &span, at.entries);

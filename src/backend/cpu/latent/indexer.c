@@ -77,7 +77,6 @@ static void rank_run(const choice_job *job, size_t active, size_t part, const sk
     sk_vectors queries = {scratch, op->heads, sk_vector_stride(op->keys.pool->padded_size)};
     float *scores = scratch + op->heads * queries.stride;
     float *keys = scores + op->heads * SK_SPAN_STRIDE;
-    sk_matrix matrix = {SK_SPAN, op->keys.pool->padded_size, SK_TYPE_F32, .data = keys};
     memset(scratch, 0, (size_t)(keys - scratch) * sizeof *scratch);
     for (size_t head = 0; head < op->heads; head++) {
         float *query = queries.values + head * queries.stride;
@@ -85,12 +84,11 @@ static void rank_run(const choice_job *job, size_t active, size_t part, const sk
                size * sizeof *query);
         sk_cpu_turn(cpu, row, part == SK_SINKS, query);
     }
-    sk_arrange(cpu->options.kernels, &matrix, queries);
     for (int32_t done = 0; done < run->count; done += SK_SPAN) {
         sk_positions span = sk_span_at(run, done);
-        matrix.rows = (size_t)span.count;
         sk_read_entries(cpu, &op->keys, row, &span, keys);
-        sk_multiply_rows(cpu->options.kernels, &matrix, queries, scores, SK_SPAN_STRIDE);
+        sk_score_span(cpu->options.kernels, queries,
+                      (sk_vectors){keys, (size_t)span.count, op->keys.pool->padded_size}, scores);
         rank_span(scores, sk_cpu_row(&cpu->registers[SK_INDEX_WEIGHTS], row), op->heads, span.count,
                   ranks + done);
     }

@@ -61,12 +61,14 @@ static inline size_t sk_vector_stride(size_t size) {
     return SK_ROUND_UP(size, SK_STRIP_ROWS) + SK_LANES;
 }
 
-/* Puts each vector, in place, into the form that sk_multiply_rows takes for such a matrix. */
-void sk_arrange(const sk_kernels *kernels, const sk_matrix *matrix, sk_vectors vectors);
+/* scores[query][key], at SK_SPAN_STRIDE. `keys` are as long as their stride, in room for SK_SPAN;
+ * the scores past their count have no meaning. */
+void sk_score_span(const sk_kernels *kernels, sk_vectors queries, sk_vectors keys, float *scores);
 
-/* out[i][r] = the product of vector i and row r, for a matrix of floats. */
-void sk_multiply_rows(const sk_kernels *kernels, const sk_matrix *matrix, sk_vectors arranged,
-                      float *out, size_t out_stride);
+/* Adds to each result the values [count][size], weighted by its row of `weights`, which is laid out
+ * as scores are. The size is a multiple of SK_LANES. */
+void sk_sum_span(const sk_kernels *kernels, const float *weights, sk_vectors values, size_t size,
+                 sk_vectors results);
 
 typedef enum sk_direction { SK_FROM_LATENTS, SK_TO_LATENTS } sk_direction;
 

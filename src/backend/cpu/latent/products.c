@@ -4,23 +4,45 @@
 #include "backend/cpu/latent/internal.h"
 #include "kernel/scalar.h"
 
-/* The rows of a matrix that are summed at a time: part of the order of summation. */
-enum { SUMMED_ROWS = 16 };
+/* How many terms are summed at a time: part of the order of summation. */
+enum { SUMMED_ROWS = 16, SCORED_COLUMNS = 128 };
 
-void sk_arrange(const sk_kernels *kernels, const sk_matrix *matrix, sk_vectors vectors) {
-    float plain[SK_MAX_HEAD_SIZE];
-    for (size_t i = 0; i < vectors.count; i++) {
-        float *vector = vectors.values + i * vectors.stride;
-        memcpy(plain, vector, matrix->columns * sizeof *plain);
-        kernels->arrange(matrix, true, plain, vector);
-    }
+/* Keys are transposed a piece at a time, since `gemm` is over twice as fast as `float_matmul` on
+ * floats that lie in the cache. */
+void sk_score_span(const sk_kernels *kernels, sk_vectors queries, sk_vectors keys, float *scores) {
+    _Alignas(64) float strip[SCORED_COLUMNS * SK_STRIP_ROWS];
+    const sk_matrix matrix = {SK_SPAN, keys.stride, SK_TYPE_F32, .data = keys.values};
+    for (size_t key = 0; key < keys.count; key += SK_STRIP_ROWS)
+        for (size_t column = 0; column < matrix.columns; column += SCORED_COLUMNS) {
+            size_t columns = SK_MIN(matrix.columns - column, (size_t)SCORED_COLUMNS);
+            kernels->widen(&matrix, key, column, columns, strip);
+            kernels->gemm(&(sk_gemm){.m = queries.count,
+                                     .n = SK_STRIP_ROWS,
+                                     .k = columns,
+                                     .a = queries.values + column,
+                                     .a_stride = queries.stride,
+                                     .b = strip,
+                                     .b_stride = SK_STRIP_ROWS,
+                                     .c = scores + key,
+                                     .c_stride = SK_SPAN_STRIDE,
+                                     .b_type = SK_TYPE_F32,
+                                     .accumulate = column > 0});
+        }
 }
 
-void sk_multiply_rows(const sk_kernels *kernels, const sk_matrix *matrix, sk_vectors arranged,
-                      float *out, size_t out_stride) {
-    kernels->float_matmul(&(sk_float_matmul){matrix, 0, SK_ROUND_UP(matrix->rows, SK_STRIP_ROWS),
-                                             arranged.values, arranged.count, arranged.stride, out,
-                                             out_stride, .f32_input = true});
+void sk_sum_span(const sk_kernels *kernels, const float *weights, sk_vectors values, size_t size,
+                 sk_vectors results) {
+    kernels->gemm(&(sk_gemm){.m = results.count,
+                             .n = size,
+                             .k = values.count,
+                             .a = weights,
+                             .a_stride = SK_SPAN_STRIDE,
+                             .b = values.values,
+                             .b_stride = values.stride,
+                             .c = results.values,
+                             .c_stride = results.stride,
+                             .b_type = SK_TYPE_F32,
+                             .accumulate = true});
 }
 
 static void widen_row(const sk_matrix *matrix, size_t row, float *restrict out) {
@@ -80,10 +102,12 @@ void sk_expand(const sk_kernels *kernels, const sk_expansion *expansion, size_t 
         sum_rows(kernels, &own, input, out, out_stride, room);
         return;
     }
-    sk_vectors arranged = {room, input.count, sk_vector_stride(own.columns)};
+    size_t stride = sk_vector_stride(own.columns);
     for (size_t i = 0; i < input.count; i++)
-        kernels->arrange(&own, true, input.values + i * input.stride, room + i * arranged.stride);
-    sk_multiply_rows(kernels, &own, arranged, out, out_stride);
+        kernels->arrange(&own, true, input.values + i * input.stride, room + i * stride);
+    kernels->float_matmul(&(sk_float_matmul){&own, 0, SK_ROUND_UP(own.rows, SK_STRIP_ROWS), room,
+                                             input.count, stride, out, out_stride,
+                                             .f32_input = true});
 }
 
 void sk_weigh_span(const sk_kernels *kernels, sk_softmax *softmax, float *scores, float *result,

@@ -9,7 +9,7 @@
 #include "backend/cpu/latent/internal.h"
 #include "base/buffer.h"
 
-enum { MAX_BLOCK_ROWS = 1024, TILE_ROWS = 48 };
+enum { MAX_BLOCK_ROWS = 1024, TILE_ROWS = 96 };
 
 typedef struct reader {
     sk_positions unread; /* of this part of its view */
@@ -100,36 +100,28 @@ static void weigh(const block *at, size_t index, int32_t end, float *scores) {
                   at->results + index * at->value_stride, at->value_size);
 }
 
-/* `keys` are those of the page that ends at `end`, from its start. */
-static void attend_page(const block *at, const sk_matrix *keys, int32_t end) {
+/* For the first `lanes` positions of the page that ends at `end`. */
+static void attend_page(const block *at, size_t lanes, int32_t end) {
     const sk_kernels *kernels = at->cpu->options.kernels;
+    sk_vectors keys = {at->keys, lanes, at->key_size},
+               values = {at->values, lanes, at->value_stride};
     for (size_t first = 0, count; first < at->rows; first += count) {
         count = 1;
         if (next_position(&at->readers[first]) >= end)
             continue;
         count = SK_MIN(at->rows - first, (size_t)TILE_ROWS);
         sk_vectors queries = {at->queries + first * at->key_stride, count, at->key_stride};
-        sk_multiply_rows(kernels, keys, queries, at->scores, SK_SPAN_STRIDE);
+        sk_vectors results = {at->results + first * at->value_stride, count, at->value_stride};
+        sk_score_span(kernels, queries, keys, at->scores);
         for (size_t i = 0; i < count; i++)
             weigh(at, first + i, end, at->scores + i * SK_SPAN_STRIDE);
-        kernels->gemm(&(sk_gemm){.m = count,
-                                 .n = at->value_size,
-                                 .k = keys->rows,
-                                 .a = at->scores,
-                                 .a_stride = SK_SPAN_STRIDE,
-                                 .b = at->values,
-                                 .b_stride = at->value_stride,
-                                 .c = at->results + first * at->value_stride,
-                                 .c_stride = at->value_stride,
-                                 .b_type = SK_TYPE_F32,
-                                 .accumulate = true});
+        sk_sum_span(kernels, at->scores, values, at->value_size, results);
     }
 }
 
 static void attend_part(const block *at, size_t part) {
     const sk_cpu *cpu = at->cpu;
     const sk_latent_attention *op = at->op;
-    sk_matrix keys = {SK_SPAN, at->key_size, SK_TYPE_F32, .data = at->keys};
     int32_t last = -1;
     for (size_t i = 0; i < at->rows; i++) {
         size_t row = at->first_row + i;
@@ -143,7 +135,6 @@ static void attend_part(const block *at, size_t part) {
         size_t row = at->first_row + i;
         sk_place_query(cpu, op, row, at->head, at->readers[i].unread.count ? part : SK_WINDOW,
                        sk_latent_query(cpu, op, row, at->head), op->keys.size, query);
-        sk_arrange(cpu->options.kernels, &keys, (sk_vectors){query, 1, 0});
     }
     for (;;) {
         int32_t first = INT32_MAX;
@@ -154,8 +145,7 @@ static void attend_part(const block *at, size_t part) {
         int32_t end = SK_ROUND_UP(first + 1, SK_SPAN);
         sk_positions span = {.first = first, .count = SK_MIN(end, last + 1) - first};
         rebuild(at, &span);
-        keys.rows = (size_t)(first % SK_SPAN + span.count);
-        attend_page(at, &keys, end);
+        attend_page(at, (size_t)first % SK_SPAN + (size_t)span.count, end);
     }
 }
 
