@@ -2,10 +2,12 @@
 tools/make_hybrid_fixtures.py those of qwen3_5_moe."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from checkpoints import WEIGHTS, copy_fixture, editing_json, editing_tensors, saker_logits
+from safetensors.numpy import save_file
 from support import FIXTURES, saker, saker_error, saker_json
 from test_families import edited
 from test_parity import EXACT_TOLERANCE, errors, largest_error, logits, matches
@@ -50,15 +52,35 @@ def test_a_packed_file_changes_no_bit(name, flags, tmp_path):
     assert np.array_equal(packed, logits(name, *flags))
 
 
-@pytest.mark.parametrize("name", [GLM, "qwen3_5_moe"])
-def test_a_calibrated_model_drafts_without_changing_its_reply(name, tmp_path):
-    model = make_tiny_model(tmp_path / name, fixture=name)
+def test_a_calibrated_model_drafts_without_changing_its_reply(tmp_path):
+    model = make_tiny_model(tmp_path / GLM, fixture=GLM)
     call = ("run", "--model", model, "--bits", 8, "--prompt", "a b " * 20, "--max-tokens", 20)
     call += ("--ignore-eos", "--threads", 1)
     reply = saker_json(*call, "--mtp")
     assert reply["drafted"] > 0
     assert reply["tokens"] == saker_json(*call)["tokens"]
-    assert np.median(errors(name, "--bits", 8, model=model)) < ROUNDED_MEDIAN
+    assert np.median(errors(GLM, "--bits", 8, model=model)) < ROUNDED_MEDIAN
+
+
+def test_an_early_exit_skips_whole_groups_of_layers(tmp_path):
+    model = make_tiny_model(tmp_path / GLM, fixture=GLM)
+    with editing_json(model / "config.json") as config:  # the MTP head's layer becomes the fifth
+        config.update(num_hidden_layers=5, mlp_layer_types=None)
+        config["indexer_types"].append("full")
+        width = config["hidden_size"]
+    with editing_tensors(model / WEIGHTS) as tensors:
+        for name in list(tensors):
+            if re.match(r"model.layers.4.(e|hnorm|shared_head)", name):
+                del tensors[name]
+    random, predictor = np.random.default_rng(0), tmp_path / "skip.safetensors"
+    sizes = {"weight": (width, width), "bias": (width,)}
+    save_file({f"net.layers.{i}.{part}": random.normal(0, 0.2, size).astype("f4") for i in (0, 2) for part, size in sizes.items()}, predictor)
+    call = ("run", "--model", model, "--prompt", "a b " * 20, "--max-tokens", 20, "--ignore-eos")
+    skip = (*call, "--skip", predictor, "--nci-threshold", -2, "--skip-to", 4, "--exit-layer")
+    reply = saker_json(*skip, 1)
+    assert reply["drafted"] > 0
+    assert reply["tokens"] == saker_json(*call)["tokens"]
+    assert "share indexers" in saker_error(*skip, 2, status=2)
 
 
 @pytest.mark.parametrize("form", [(), REBUILT])

@@ -358,7 +358,7 @@ int main(void) {
         cmocka_unit_test(an_adapter_that_is_loaded),
         cmocka_unit_test(a_model_that_is_loaded_and_run),
     };
-    const struct CMUnitTest hybrid_tests[] = {
+    const struct CMUnitTest family_tests[] = {
         cmocka_unit_test(a_sequence_that_is_loaded_forked_and_saved),
         cmocka_unit_test(a_model_that_is_loaded_and_run),
     };
@@ -367,5 +367,7 @@ int main(void) {
     toy_fixture = FIXTURES "/qwen3_moe";
     failures += cmocka_run_group_tests(mixture_tests, load_toy_model, unload);
     toy_fixture = HYBRID_FIXTURE;
-    return failures + cmocka_run_group_tests(hybrid_tests, load_toy_model, unload);
+    failures += cmocka_run_group_tests(family_tests, load_toy_model, unload);
+    toy_fixture = LATENT_FIXTURE;
+    return failures + cmocka_run_group_tests(family_tests, load_toy_model, unload);
 }

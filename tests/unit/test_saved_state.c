@@ -420,6 +420,15 @@ static saker_status load_with(const char *path, saker_model_options options, int
     return status;
 }
 
+static void state_belongs_to_one_form_of_latent_attention(void **state) {
+    (void)state;
+    save_three_pages();
+    saker_model_options options = {.threads = 1, .rebuilt_mla = true};
+    assert_fails(load_with(LATENT_FIXTURE, options, 0), SAKER_ERROR_UNSUPPORTED, "another");
+    options.rebuilt_mla = false;
+    assert_ok(load_with(LATENT_FIXTURE, options, 0));
+}
+
 static void state_belongs_to_weights_and_settings_but_to_no_path(void **state) {
     (void)state;
     save_three_pages();
@@ -508,6 +517,7 @@ int main(void) {
     tiny_fixture = HYBRID_FIXTURE;
     failures += cmocka_run_group_tests(hybrid_tests, load_tiny_model, free_tiny_model);
     const struct CMUnitTest latent_tests[] = {
+        scratch_test(state_belongs_to_one_form_of_latent_attention),
         scratch_test(a_conversation_survives_restarts_and_writes_only_new_pages),
         scratch_test(what_memory_cannot_hold_comes_back_from_the_disk),
     };

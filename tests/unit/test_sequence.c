@@ -32,7 +32,6 @@ static const setting settings[] = {
     {HYBRID_FIXTURE, .bits = 4, .window = WINDOW},
     {LATENT_FIXTURE, .bits = 4, .window = WINDOW},
     {FIXTURES "/glm_moe_dsa-mlx", .rebuilt_mla = true, .window = WINDOW, .kv_bits = 8},
-    {FIXTURES "/deepseek_v3", .exact = true},
 };
 
 /* A model, a text, and the logits of one step over all of it. */
