@@ -74,7 +74,14 @@ def test_an_early_exit_skips_whole_groups_of_layers(tmp_path):
                 del tensors[name]
     random, predictor = np.random.default_rng(0), tmp_path / "skip.safetensors"
     sizes = {"weight": (width, width), "bias": (width,)}
-    save_file({f"net.layers.{i}.{part}": random.normal(0, 0.2, size).astype("f4") for i in (0, 2) for part, size in sizes.items()}, predictor)
+    save_file(
+        {
+            f"net.layers.{i}.{part}": random.normal(0, 0.2, size).astype("f4")
+            for i in (0, 2)
+            for part, size in sizes.items()
+        },
+        predictor,
+    )
     call = ("run", "--model", model, "--prompt", "a b " * 20, "--max-tokens", 20, "--ignore-eos")
     skip = (*call, "--skip", predictor, "--nci-threshold", -2, "--skip-to", 4, "--exit-layer")
     reply = saker_json(*skip, 1)

@@ -30,7 +30,9 @@ def test_both_forms_match(family, tmp_path):
     (tmp_path / "tokens.json").write_text(json.dumps(tokens))
     expected = transformers_logits(tmp_path, tokens)
     for form in "absorbed", "rebuilt":
-        actual = saker_logits(tmp_path, tmp_path / "tokens.json", "--exact", "--mla", form, "--threads", 1)
+        actual = saker_logits(
+            tmp_path, tmp_path / "tokens.json", "--exact", "--mla", form, "--threads", 1
+        )
         error = np.abs(actual - expected).max()
         print(f"\n{family}, {form}: largest error {error:.1e} over {count} tokens")
         assert error < 1e-3
