@@ -93,7 +93,12 @@ saker_status cli_read_experts(const cli_call *call, const char *path, const char
     CLI_TRY(fault_context(locate_all(&self, file, error), error, "%s", cli_input_name(path)));
     if (profile)
         file->router_profile = strdup(profile);
-    return profile && !file->router_profile ? cli_fail_memory(error) : SAKER_OK;
+    if (profile && !file->router_profile)
+        return cli_fail_memory(error);
+    if (!file->router_profile && file->count > 1)
+        cli_note("note: the router has no profile, and will often be wrong; 'saker fit decisions' "
+                 "takes the experts file as its schema");
+    return SAKER_OK;
 }
 
 saker_status cli_load_expert_model(const void *call, const char *path, saker_model **model,

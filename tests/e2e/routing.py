@@ -18,7 +18,7 @@ class Panel:
         self.folder, self.model = folder, make_tiny_model(folder / "model")
         self.experts = {name: {"description": f"Letters like {LETTERS[name]}"} for name in LETTERS}
         self.flags = "--model", self.model, "--threads", 1, "--schema", self.write()
-        rows = [{**row, "expert": row["letters"]} for row in make_rows(90)]
+        rows = [{**row, "topic": row["letters"]} for row in make_rows(90)]
         files = "--examples", "-", "--out", folder / "router.profile"
         saker("fit", "decisions", *self.flags, *files, "--baseline", 0, stdin=as_lines(rows))
 

@@ -25,7 +25,7 @@ def panel(tmp_path_factory):
 def decide(panel, text):
     profile = "--profile", panel.folder / "router.profile"
     result = saker_json("decide", *panel.flags[:4], *profile, "--context", text)
-    return result["field_telemetry"]["expert"]
+    return result["field_telemetry"]["topic"]
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def vague(panel):
     flags = *panel.flags[:4], "--profile", panel.folder / "router.profile", "--input", "-", "--json"
     lines = saker("decide", *flags, stdin=as_lines(rows)).stdout.splitlines()
     answers = [
-        json.loads(line)["field_telemetry"]["expert"] | {"text": row["context"]}
+        json.loads(line)["field_telemetry"]["topic"] | {"text": row["context"]}
         for line, row in zip(lines, rows, strict=True)
     ]
     answers = [answer for answer in answers if answer["value"] != "high"]
@@ -174,7 +174,7 @@ def test_a_router_of_its_own_needs_no_profile_and_may_fail(panel, tmp_path):
     small = make_tiny_model(tmp_path / "small", fixture="qwen2")
     file = panel.write("high", {"model": str(small), "min_confidence": 0})
     flags = "--model", small, "--threads", 1, "--schema", file, "--remove-bias"
-    expected = saker_json("decide", *flags, "--context", LOW)["parsed_json"]["expert"]
+    expected = saker_json("decide", *flags, "--context", LOW)["parsed_json"]["topic"]
     with Server(panel.model, "--experts", file, "--max-context", 4096) as server:
         report = ask(server, LOW)["x_rushd"]
         assert report["expert"] == expected["value"]
@@ -291,7 +291,7 @@ def test_a_profile_must_have_the_experts_as_its_choices(panel):
 def test_the_example_fits_and_serves(panel, tmp_path):
     folder, profile = ROOT / "examples" / "experts", tmp_path / "router.profile"
     with (folder / "model-labelled-queries.csv").open(encoding="utf-8", newline="") as file:
-        labels = [row["expert"] for row in csv.DictReader(file)]
+        labels = [row["topic"] for row in csv.DictReader(file)]
     files = "--schema", folder / "experts.json", "--examples", file.name, "--out", profile
     report = saker_json("fit", "decisions", *panel.flags[:4], *files, "--baseline", 0)
     names = list(json.loads((folder / "experts.json").read_text())["experts"])

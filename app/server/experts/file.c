@@ -174,10 +174,11 @@ void experts_file_list(const experts_file *file, server_text *out) {
         text_printf(out, " and %zu more", file->count - listed);
 }
 
+/* Asked for an "expert", a small model names the same one for nearly every text. */
 saker_status experts_file_schema(const experts_file *file, saker_schema **schema,
                                  saker_error *error) {
     server_text json = {0};
-    text_json(&json, "{'expert':{'description':'Who should answer this request','choices':{");
+    text_json(&json, "{'topic':{'description':'The topic of the text','choices':{");
     for (size_t i = 0; i < file->count; i++)
         text_json(&json, "%s:%s", file->experts[i].name, file->experts[i].description);
     text_json(&json, "}}}");

@@ -41,7 +41,7 @@ size_t experts_file_find(const experts_file *file, const char *name);
 /* Writes the names as a list for a message, leaving out those that would not fit it. */
 void experts_file_list(const experts_file *file, server_text *out);
 
-/* The router's schema: the field "expert", whose choices are the experts. */
+/* The router's schema: the field "topic", whose choices are the experts. */
 saker_status experts_file_schema(const experts_file *file, saker_schema **schema,
                                  saker_error *error);
 
