@@ -1,6 +1,7 @@
 /* Profiles through the library: the short pass, a fit's failures, and damaged files. */
 #include "profiles.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -8,9 +9,9 @@
 #include "engine/fit/reader.h"
 #include "scratch_folder.h"
 
-enum { WIDTH = 72, BLOCK = 80, TAPS = 2, SIZE = TAPS * BLOCK };
+enum { WIDTH = 72, BLOCK = 80, TAPS = 2, POOLED = TAPS * BLOCK, SIZE = SK_POOLINGS * POOLED };
 
-static const sk_view view = {"Text: ", WIDTH, TAPS, {0, 1}};
+static const sk_view view = {"Text: ", WIDTH, TAPS, {0, 1}, false};
 
 static void read_texts(const saker_text *texts, size_t count, float states[][SIZE]) {
     sk_reader reader;
@@ -40,11 +41,17 @@ static void check_layer(saker_text text, int32_t layer, const float *states) {
         rows[i] =
             (saker_row){sequence, prompt.tokens[i], .hidden_layer = layer, .hidden = hidden[i]};
     assert_ok(saker_step(profile_model, rows, prompt.count, sizeof *rows, NULL, &test_error));
-    float mean[WIDTH] = {0};
-    for (size_t i = opening; i < opening + text.length; i++)
-        for (size_t k = 0; k < WIDTH; k++)
-            mean[k] += 1 / (float)text.length * hidden[i][k];
-    assert_memory_equal(states, mean, sizeof mean);
+    for (size_t k = 0; k < WIDTH; k++) {
+        float mean = 0, least = INFINITY, most = -INFINITY;
+        for (size_t i = opening; i < opening + text.length; i++) {
+            mean += 1 / (float)text.length * hidden[i][k];
+            least = fminf(least, hidden[i][k]);
+            most = fmaxf(most, hidden[i][k]);
+        }
+        const float pooled[] = {mean, (most + least) / 2, hidden[opening + text.length - 1][k]};
+        for (size_t pooling = 0; pooling < SK_POOLINGS; pooling++)
+            assert_true(states[pooling * POOLED + k] == pooled[pooling]);
+    }
     free(hidden);
     free(rows);
     saker_sequence_free(sequence);

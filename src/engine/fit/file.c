@@ -122,8 +122,11 @@ static void walk_profile(walk *self, saker_profile *profile) {
     profile->family = walk_text(self, profile->family);
     profile->layers = (int32_t)walk_count(self, (size_t)profile->layers, 1, MAX_DIMENSION);
     walk_view(self, &profile->view, (size_t)profile->layers);
+    if (self->status != SAKER_OK)
+        return;
+    sk_view probing = sk_probe_view(&profile->view);
     size_t size = sk_view_size(&profile->view);
-    profile->probes = walk_floats(self, profile->probes, SK_PROBES * size);
+    profile->probes = walk_floats(self, profile->probes, SK_PROBES * sk_view_size(&probing));
     if (profile->has_heads) {
         profile->means = walk_floats(self, profile->means, size);
         profile->gains = walk_floats(self, profile->gains, size);

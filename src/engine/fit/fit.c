@@ -26,8 +26,9 @@ static saker_status start_profile(sk_fit *fit, const saker_model_info *info) {
     profile->family = sk_arena_copy(&profile->arena, info->family, strlen(info->family));
     profile->layers = info->layers;
     profile->view = sk_default_view(info);
+    sk_view probing = sk_probe_view(&profile->view);
     profile->probes =
-        sk_arena_alloc(&profile->arena, SK_PROBES * sk_view_size(&profile->view), sizeof(float));
+        sk_arena_alloc(&profile->arena, SK_PROBES * sk_view_size(&probing), sizeof(float));
     profile->fields =
         sk_arena_alloc(&profile->arena, fit->schema->field_count, sizeof *profile->fields);
     if (!profile->family || !profile->probes || !profile->fields)

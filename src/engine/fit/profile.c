@@ -74,12 +74,12 @@ static saker_status check_shape(const saker_profile *profile, const saker_model 
 
 /* What matters is the states that a model computes, not the bytes of its weights. */
 static saker_status check_states(const calibrator *self, saker_error *error) {
-    const sk_view *view = &self->profile->view;
-    float *probes = calloc(SK_PROBES * sk_view_size(view), sizeof *probes);
+    sk_view view = sk_probe_view(&self->profile->view);
+    float *probes = calloc(SK_PROBES * sk_view_size(&view), sizeof *probes);
     if (!probes)
         return sk_fail_memory(error);
     saker_status status = sk_reader_probe(&self->reader, NULL, probes, error);
-    double drift = sk_probe_drift(view, self->profile->probes, probes);
+    double drift = sk_probe_drift(&view, self->profile->probes, probes);
     free(probes);
     SK_TRY(status);
     if (!(drift <= most_drift))
@@ -90,6 +90,8 @@ static saker_status check_states(const calibrator *self, saker_error *error) {
 }
 
 void sk_profile_normalize(const saker_profile *profile, float *states) {
+    static const double shares[SK_POOLINGS] = {
+        [SK_MEAN] = 0.4, [SK_MIDRANGE] = 0.4, [SK_LAST_TOKEN] = 0.2};
     size_t block = sk_view_block(&profile->view), size = sk_view_size(&profile->view);
     for (size_t first = 0; first < size; first += block) {
         double squares = 0;
@@ -97,7 +99,8 @@ void sk_profile_normalize(const saker_profile *profile, float *states) {
             states[i] = (states[i] - profile->means[i]) * profile->gains[i];
             squares += (double)states[i] * states[i];
         }
-        double factor = squares > 0 ? 1 / sqrt(squares * profile->view.tap_count) : 0;
+        double share = shares[first * SK_POOLINGS / size] / profile->view.tap_count;
+        double factor = squares > 0 ? sqrt(share / squares) : 0;
         for (size_t i = first; i < first + block; i++)
             states[i] = (float)(states[i] * factor);
     }

@@ -26,7 +26,7 @@ struct saker_profile {
     const char *family;
     int32_t layers;
     sk_view view;
-    float *probes; /* [SK_PROBES][size] */
+    float *probes; /* [SK_PROBES][size of its sk_probe_view] */
 
     float *means, *gains; /* [size], with heads: they standardize a text's states */
     saker_schema *schema;
@@ -37,7 +37,7 @@ struct saker_profile {
 /* An empty profile. */
 saker_status sk_profile_create(saker_profile **profile, saker_error *error);
 
-/* Standardizes a text's states, and gives each block the same length, which makes the whole 1. */
+/* Standardizes a text's states, and gives each block its pooling's length. The whole has 1. */
 void sk_profile_normalize(const saker_profile *profile, float *states);
 
 #endif

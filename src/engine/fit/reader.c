@@ -13,15 +13,28 @@
  * should be. What a text has beyond that is appended, which runs all layers. */
 enum { CHAIN_STEPS = 8 };
 
-sk_view sk_default_view(const saker_model_info *model) {
-    enum { TAPS = 3 };
-    sk_view view = {"Classify this text by its topic and intent.\n\nText: ", .width = model->width};
-    for (int32_t tap = 1; tap <= TAPS; tap++) {
-        int32_t layer = SK_MAX(model->layers * tap / (2 * TAPS), 1) - 1;
-        if (!view.tap_count || layer > view.taps[view.tap_count - 1])
-            view.taps[view.tap_count++] = layer;
+enum { TAPS = 3 };
+
+/* Taps at so many sixths of the first `depth` layers. */
+static void place_taps(sk_view *view, int32_t depth, const int32_t sixths[TAPS]) {
+    view->tap_count = 0;
+    for (size_t i = 0; i < TAPS; i++) {
+        int32_t layer = SK_MAX(depth * sixths[i] / 6, 1) - 1;
+        if (!view->tap_count || layer > view->taps[view->tap_count - 1])
+            view->taps[view->tap_count++] = layer;
     }
+}
+
+sk_view sk_default_view(const saker_model_info *model) {
+    sk_view view = {"Classify this text by its topic and intent.\n\nText: ", .width = model->width};
+    place_taps(&view, model->layers / 2, (const int32_t[]){1, 5, 6});
     return view;
+}
+
+sk_view sk_probe_view(const sk_view *view) {
+    sk_view probing = {view->prompt, view->width, .means_only = true};
+    place_taps(&probing, view->taps[view->tap_count - 1] + 1, (const int32_t[]){2, 4, 6});
+    return probing;
 }
 
 size_t sk_view_block(const sk_view *view) {
@@ -29,7 +42,8 @@ size_t sk_view_block(const sk_view *view) {
 }
 
 size_t sk_view_size(const sk_view *view) {
-    return (size_t)view->tap_count * sk_view_block(view);
+    size_t poolings = view->means_only ? 1 : SK_POOLINGS;
+    return poolings * (size_t)view->tap_count * sk_view_block(view);
 }
 
 static saker_status count_closing_tokens(sk_reader *reader, saker_error *error) {
@@ -60,11 +74,11 @@ void sk_reader_close(sk_reader *reader) {
     reader->frame = NULL;
 }
 
-/* Where a row's states are added, times a weight. */
+/* Where a row's states are pooled. */
 typedef struct share {
-    float *states;
-    float weight;
-    bool ends_sequence;
+    float *states; /* NULL for a row before the text */
+    float weight;  /* in the mean */
+    bool starts_text, ends_sequence;
 } share;
 
 /* The rows that wait for the next step. */
@@ -78,13 +92,28 @@ typedef struct pass {
     size_t count, row_capacity, share_capacity, hidden_capacity;
 } pass;
 
+/* Until the text's last token, the two blocks hold the greatest and the least values so far. */
+static void pool_extremes(const float *state, size_t width, const share *target, float *midrange,
+                          float *last) {
+    for (size_t i = 0; i < width; i++) {
+        float most = target->starts_text ? state[i] : SK_MAX(midrange[i], state[i]);
+        float least = target->starts_text ? state[i] : SK_MIN(last[i], state[i]);
+        midrange[i] = target->ends_sequence ? (most + least) / 2 : most;
+        last[i] = target->ends_sequence ? state[i] : least;
+    }
+}
+
 static void pool_row(const sk_view *view, const float *hidden, const share *target) {
     size_t taps = (size_t)view->tap_count, width = (size_t)view->width;
-    for (size_t tap = 0; tap < taps; tap++) {
+    size_t stride = taps * sk_view_block(view);
+    for (size_t tap = 0; target->states && tap < taps; tap++) {
         const float *state = hidden + (tap + 1) % taps * width; /* a row gives its last first */
-        float *block = target->states + tap * sk_view_block(view);
+        float *mean = target->states + tap * sk_view_block(view);
         for (size_t i = 0; i < width; i++)
-            block[i] += target->weight * state[i];
+            mean[i] += target->weight * state[i];
+        if (!view->means_only)
+            pool_extremes(state, width, target, mean + SK_MIDRANGE * stride,
+                          mean + SK_LAST_TOKEN * stride);
     }
 }
 
@@ -133,7 +162,8 @@ static saker_status add_rows(pass *self, passage *text, size_t first, size_t end
     float weight = 1 / (float)(text->end - text->start);
     for (size_t at = first; at < end; at++, self->count++) {
         self->shares[self->count] =
-            (share){text->states, at < text->start ? 0 : weight, at + 1 == text->end};
+            (share){at < text->start ? NULL : text->states, weight, at == text->start,
+ at + 1 == text->end};
         self->rows[self->count] = (saker_row){.sequence = text->sequence,
                                               .token = text->prompt.tokens[at],
                                               .transient = transient,
@@ -197,6 +227,8 @@ saker_status sk_reader_probe(const sk_reader *reader, const saker_step_options *
     static const char *const texts[SK_PROBES] = {"Why was my order charged twice?",
                                                  "Falcons nest on high cliffs."};
     sk_reader unlimited = *reader;
+    sk_view view = sk_probe_view(reader->view);
+    unlimited.view = &view;
     unlimited.max_context = SIZE_MAX;
     saker_error failure = {0};
     sk_reading readings[SK_PROBES];
