@@ -10,9 +10,8 @@ typedef struct sk_low_rank {
     const sk_matrix *matrix;
     size_t rank;
     const float *down;  /* [matrix columns][down_stride] */
-    const float *up;    /* [rank][up_stride] */
+    const float *up;    /* [matrix rows / SK_STRIP_ROWS, rounded up][rank][SK_STRIP_ROWS] */
     size_t down_stride; /* the rank, rounded up to SK_LANES */
-    size_t up_stride;   /* at least the matrix's rows, rounded up to SK_STRIP_ROWS */
 } sk_low_rank;
 
 typedef struct sk_adapter {

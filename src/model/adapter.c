@@ -132,8 +132,8 @@ typedef struct factor {
     bool rank_first; /* it is stored as [rank][channels] */
     shuffle order;
     double scale;
-    float *out;
-    size_t channel_stride, rank_stride;
+    float *out; /* [channels / strip][ranks][strip] */
+    size_t strip, ranks;
 } factor;
 
 static saker_status copy_factor(const binding *self, factor from) {
@@ -149,7 +149,8 @@ static saker_status copy_factor(const binding *self, factor from) {
             size_t channel = shuffled(from.order, from.rank_first ? column : row);
             size_t rank = from.rank_first ? row : column;
             float value = (float)(values[column] * from.scale);
-            from.out[channel * from.channel_stride + rank * from.rank_stride] = value;
+            size_t lane = channel % from.strip;
+            from.out[(channel - lane) * from.ranks + rank * from.strip + lane] = value;
             finite &= isfinite(value) != 0;
         }
     }
@@ -160,20 +161,23 @@ static saker_status copy_factor(const binding *self, factor from) {
     return SAKER_OK;
 }
 
+static size_t up_size(const sk_matrix *matrix, size_t rank) {
+    return SK_ROUND_UP(matrix->rows, SK_STRIP_ROWS) * rank;
+}
+
 static saker_status bind_pair(const binding *self, const sk_lora_pair *pair, sk_low_rank *addend) {
     const sk_matrix *matrix;
     SK_TRY(choose_matrix(self, pair, &matrix));
     size_t down_stride = SK_ROUND_UP(pair->rank, SK_LANES);
-    size_t up_stride = SK_ROUND_UP(matrix->rows, SK_STRIP_ROWS) + SK_LANES; /* for cache sets */
     float *down = sk_arena_alloc(self->arena, matrix->columns * down_stride, sizeof *down);
-    float *up = sk_arena_alloc(self->arena, pair->rank * up_stride, sizeof *up);
+    float *up = sk_arena_alloc(self->arena, up_size(matrix, pair->rank), sizeof *up);
     if (!down || !up)
         return sk_fail_memory(self->error);
-    *addend = (sk_low_rank){matrix, pair->rank, down, up, down_stride, up_stride};
+    *addend = (sk_low_rank){matrix, pair->rank, down, up, down_stride};
     SK_TRY(copy_factor(self, (factor){pair->down, !pair->transposed, column_order(self, matrix), 1,
-                                      down, down_stride, 1}));
+                                      down, 1, down_stride}));
     return copy_factor(self, (factor){pair->up, pair->transposed, row_order(self, matrix),
-                                      pair->scale, up, 1, up_stride});
+                                      pair->scale, up, SK_STRIP_ROWS, pair->rank});
 }
 
 static uint64_t hash_addend(uint64_t hash, const sk_low_rank *addend) {
@@ -181,7 +185,7 @@ static uint64_t hash_addend(uint64_t hash, const sk_low_rank *addend) {
     hash = sk_hash(hash, name, strlen(name));
     hash = sk_checksum(hash, addend->down,
                        addend->matrix->columns * addend->down_stride * sizeof(float));
-    return sk_checksum(hash, addend->up, addend->rank * addend->up_stride * sizeof(float));
+    return sk_checksum(hash, addend->up, up_size(addend->matrix, addend->rank) * sizeof(float));
 }
 
 saker_status sk_adapter_bind(const sk_network *network, const sk_checkpoint *checkpoint,

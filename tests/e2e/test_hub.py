@@ -403,5 +403,5 @@ def test_an_adapter_is_downloaded(hub, no_network, name):
     assert "is no adapter: it has no adapter_config.json" in saker_error(*call)
     files = (FIXTURES / "adapters" / name).glob("adapter*")
     hub.publish({path.name: path.read_bytes() for path in files} | UNWANTED)
-    assert f"adapter: {REPO}, " in saker(*call).stderr
+    saker("pull", "--if-missing", *call[1:])
     assert f"adapter: {REPO}, " in saker(*call, env=no_network).stderr

@@ -22,6 +22,14 @@ static saker_status quantize(const cli_call *call, saker_error *error) {
     return SAKER_OK;
 }
 
+static saker_status pull_adapter(const char *name, bool refresh, saker_error *error) {
+    char *folder = NULL;
+    saker_status status =
+        name ? cli_locate_model(name, HUB_ADAPTER, refresh, &folder, error) : SAKER_OK;
+    free(folder);
+    return status;
+}
+
 static saker_status print_result(const cli_call *call, const char *folder, saker_error *error) {
     if (!call->json) {
         cli_write(folder, strlen(folder));
@@ -40,6 +48,7 @@ static saker_status pull(const cli_call *call, saker_error *error) {
     if (refresh && cli_is_path(name))
         return cli_wrong_call(
             error, "pull takes a repo id, org/name[:tag][@revision], not the path '%s'", name);
+    CLI_TRY(pull_adapter(call->adapter, refresh, error));
     char *folder;
     CLI_TRY(cli_locate_model(name, HUB_WEIGHTS, refresh, &folder, error));
     saker_status status = call->quantize || call->bits ? quantize(call, error) : SAKER_OK;

@@ -91,16 +91,16 @@ void sk_cpu_raise(const sk_cpu *cpu, const sk_projection *op, size_t part, sk_re
          first += tokens) {
         tokens = run_length(cpu, first, end);
         const sk_low_rank *addend = sk_adapter_find(adapter_of(cpu, first), op->parts[part].matrix);
-        if (addend)
+        for (size_t row = 0; addend && row < at.rows; row += SK_STRIP_ROWS)
             cpu->options.kernels->gemm(
                 &(sk_gemm){.m = tokens,
-                           .n = SK_ROUND_UP(at.rows, SK_STRIP_ROWS),
+                           .n = SK_STRIP_ROWS,
                            .k = addend->rank,
                            .a = lowered(cpu, op, part, first),
                            .a_stride = cpu->lowered.stride,
-                           .b = addend->up + at.first_row,
-                           .b_stride = addend->up_stride,
-                           .c = tile + (first - at.first_token) * SK_TILE_STRIDE,
+                           .b = addend->up + (at.first_row + row) * addend->rank,
+                           .b_stride = SK_STRIP_ROWS,
+                           .c = tile + (first - at.first_token) * SK_TILE_STRIDE + row,
                            .c_stride = SK_TILE_STRIDE,
                            .b_type = SK_TYPE_F32,
                            .accumulate = true});
