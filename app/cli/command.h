@@ -42,9 +42,9 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command cli_run_command, cli_chat_command, cli_serve_command, cli_decide_command,
-    cli_fit_decisions_command, cli_tokenize_command, cli_eval_command, cli_bench_command,
-    cli_pull_command, cli_list_command, cli_rm_command, cli_info_command, cli_pack_command,
-    cli_reference_command;
+    cli_fit_decisions_command, cli_fit_skip_command, cli_tokenize_command, cli_eval_command,
+    cli_bench_command, cli_pull_command, cli_list_command, cli_rm_command, cli_info_command,
+    cli_pack_command, cli_reference_command;
 
 /* All of them, then NULL. */
 extern const cli_command *const cli_commands[];

@@ -1,5 +1,6 @@
 #include "cli/replace.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,5 +48,18 @@ saker_status cli_replacement_close(cli_replacement *output, saker_status status,
         status = cli_fail_errno(error, output->path);
     if (status != SAKER_OK && staged)
         unlink(output->temporary);
+    return status;
+}
+
+saker_status cli_check_destination(const char *path, saker_error *error) {
+    struct stat file;
+    if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+        return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", path);
+    char *copy = strdup(path);
+    if (!copy)
+        return cli_fail_memory(error);
+    saker_status status =
+        access(dirname(copy), W_OK | X_OK) ? cli_fail_errno(error, path) : SAKER_OK;
+    free(copy);
     return status;
 }

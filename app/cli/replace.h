@@ -19,4 +19,7 @@ saker_status cli_replacement_open(cli_replacement *output, const char *path, sak
 saker_status cli_replacement_close(cli_replacement *output, saker_status status,
                                    saker_error *error);
 
+/* Looks for what would keep a file from being written, ahead of work that takes minutes. */
+saker_status cli_check_destination(const char *path, saker_error *error);
+
 #endif

@@ -57,4 +57,66 @@ typedef struct saker_skip_report {
     int64_t saved_layers;
 } saker_skip_report;
 
+#define SAKER_MIN_SKIP_TEXT_TOKENS 256
+#define SAKER_MAX_HELD_OUT_WINDOWS 64
+#define SAKER_MAX_SKIP_SPANS 16 /* of one fit */
+#define SAKER_MAX_SKIP_TRIALS 32
+
+/* What is left open is chosen by measurement. */
+typedef struct saker_skip_span {
+    int32_t exit_layer, skip_to; /* each may be SAKER_ANY_LAYER */
+    int32_t skipped_layers;      /* 0: the most that do little harm, up to a quarter of all */
+} saker_skip_span;
+
+typedef struct saker_skip_fit_options {
+    size_t size;
+    int32_t max_tokens;       /* of the text, to train on; 0: 32768 */
+    int32_t held_out_windows; /* the most; 0: 8 */
+    const char *held_out;     /* [held_out_length], to judge by in place of the text's end */
+    size_t held_out_length;
+
+    /* Called on the fitting thread. `fraction` runs from 0 to 1 for each stage. */
+    void (*on_progress)(void *user, const char *stage, double fraction);
+    saker_cancel_fn *cancel;
+    void *user;
+} saker_skip_fit_options;
+
+/* A window's first half is a prompt, which gives the first two figures. Its second half skips, as
+ * a lossy reply does, and is compared with the whole model token by token. */
+typedef struct saker_skip_quality {
+    double nci, fidelity;
+    double kl; /* nats a token */
+    double top1_agreement;
+} saker_skip_quality;
+
+/* A span that was considered, with a rough predictor and on little text. */
+typedef struct saker_skip_trial {
+    int32_t exit_layer, skip_to;
+    double kl;
+} saker_skip_trial;
+
+typedef struct saker_skip_fit_report {
+    size_t training_tokens, window_tokens;
+    size_t inner_units; /* besides the linear map; 0 if they did not help */
+
+    /* On held-out text: with the predictor, and with the exit layer's state passed on as it is. */
+    saker_skip_quality fitted, bare;
+    saker_skip_quality fitted_windows[SAKER_MAX_HELD_OUT_WINDOWS]; /* [window_count] */
+    saker_skip_quality bare_windows[SAKER_MAX_HELD_OUT_WINDOWS];
+    size_t window_count;
+
+    saker_skip_trial trials[SAKER_MAX_SKIP_TRIALS]; /* [trial_count] */
+    size_t trial_count;
+} saker_skip_fit_report;
+
+/* Trains `predictors`, [count], one for each of `spans`, on the model's states for UTF-8 `text`,
+ * which is read once for all of them. After a failure they are all NULL. */
+SAKER_API saker_status saker_predictor_fit(saker_model *model, const char *text, size_t length,
+                                           const saker_skip_span *spans, size_t count,
+                                           const saker_skip_fit_options *options,
+                                           saker_predictor **predictors, saker_error *error);
+
+/* What its fit measured, lent for the predictor's lifetime; NULL if it was loaded from a file. */
+SAKER_API const saker_skip_fit_report *saker_predictor_report(const saker_predictor *predictor);
+
 #endif

@@ -23,6 +23,7 @@ struct saker_predictor {
     float *bias;                        /* [width], added to the result */
     uint64_t identity;                  /* a hash of all that, and never 0 */
     double step_share;
+    const saker_skip_fit_report *report; /* or NULL */
     sk_arena arena;
 };
 

@@ -27,7 +27,7 @@ def run(model, *flags, **options):
     )
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "fit decisions"])
+@pytest.mark.parametrize("command", [*COMMANDS, "fit decisions", "fit skip"])
 def test_help_has_examples_and_the_manual_has_every_flag(command):
     text = saker(*command.split(), "--help").stdout
     assert text == saker("help", *command.split()).stdout

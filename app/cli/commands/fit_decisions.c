@@ -1,7 +1,4 @@
-#include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/fit/examples.h"
 #include "cli/fit/summary.h"
@@ -10,6 +7,7 @@
 #include "cli/model.h"
 #include "cli/object.h"
 #include "cli/output.h"
+#include "cli/replace.h"
 #include "cli/schema.h"
 
 typedef struct fit_settings {
@@ -35,20 +33,6 @@ static const cli_flag flags[] = {
     {0},
 };
 
-/* A fit takes minutes, so what would make its last step fail is looked for first. */
-static saker_status check_destination(const char *path, saker_error *error) {
-    struct stat file;
-    if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
-        return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", path);
-    char *copy = strdup(path);
-    if (!copy)
-        return cli_fail_memory(error);
-    saker_status status =
-        access(dirname(copy), W_OK | X_OK) ? cli_fail_errno(error, path) : SAKER_OK;
-    free(copy);
-    return status;
-}
-
 static saker_status check(const fit_settings *settings, saker_error *error) {
     const char *missing = !settings->schema     ? "--schema"
                           : !settings->examples ? "--examples"
@@ -63,7 +47,7 @@ static saker_status check(const fit_settings *settings, saker_error *error) {
     if (cli_is_same_file(settings->schema, settings->out) ||
         cli_is_same_file(settings->examples, settings->out))
         return cli_wrong_call(error, "%s is also a file to read", settings->out);
-    return check_destination(settings->out, error);
+    return cli_check_destination(settings->out, error);
 }
 
 static void on_progress(void *user, const char *stage, double fraction) {
