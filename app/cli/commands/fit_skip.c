@@ -157,7 +157,7 @@ const cli_command cli_fit_skip_command = {
     .name = "fit skip",
     .summary = "train a predictor that stands in for some layers",
     .details = "Trains a predictor for --skip on the model's states for a text, of which tens of\n"
-               "thousands of tokens are best. It reports what skipping then costs in quality, and\n"
+               "thousands of tokens are best. It reports what skipping costs in quality, and\n"
                "warns if the span harms the model or does not pay.\n",
     .examples = "  saker fit skip --text replies.txt --out skip.safetensors\n"
                 "  saker fit skip --text replies.txt --layers 3,6 --out 'skip-{}.safetensors'\n"
