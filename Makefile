@@ -97,13 +97,13 @@ test-arm:
 lint:
 	@$(PACKAGES) build test lint
 	@$(MAKE) $(VENV)/requirements-lint.txt
-	cmake --preset test --log-level=warning $(CMAKE_FLAGS)
+	cmake --preset test -B build/lint --log-level=warning $(CMAKE_FLAGS)
 	@echo clang-format --dry-run; clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(if $(TYPED_PYTHON),$(VENV)/bin/mypy --strict --config-file tools/mypy.ini $(TYPED_PYTHON))
 	@echo clang-tidy; printf '%s\n' $(filter-out src/kernel/arm/%,$(filter %.c,$(C_FILES))) | \
-	    xargs -P $(JOBS) -n 4 clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
+	    xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet --extra-arg=-fno-caret-diagnostics
 
 format:
 	@$(PACKAGES) test lint
@@ -118,5 +118,5 @@ clean:
 # A copy of a requirements file in the environment marks it as installed.
 $(VENV)/%.txt: tests/%.txt tests/requirements.txt
 	test -x $(VENV)/bin/pip || python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement $<
 	@cp $< $@

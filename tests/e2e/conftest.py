@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 from serving import Server
-from support import BUILD, ROOT, SMALL_MODEL, saker
+from support import BUILD, ROOT, SMALL_MODEL
 from wire_support import CONTEXT, KEY, make_scripted_model
 
 
@@ -45,10 +45,13 @@ def small_model():
 
 @pytest.fixture(scope="session")
 def small_model_at_4_bits(_private_cache, small_model):
-    """The same folder, once the cache has its weights at 4 bits."""
+    """The same folder, once the cache has its weights at 4 bits.
+
+    The plain build makes them, since a sanitized one takes a minute. That quantizes tiny models."""
     with open(os.environ["SAKER_CACHE"] + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        saker("info", "--model", SMALL_MODEL, "--bits", 4)
+        call = [ROOT / "build" / "saker", "pull", "--if-missing", SMALL_MODEL, "--bits", "4"]
+        subprocess.run(call, check=True, capture_output=True)
     return small_model
 
 
