@@ -14,6 +14,7 @@ from saker._hub import locate
 from saker._library import Handle, Struct, c_string, call, ffi, library, text_at, to_json, utf8
 from saker._task import Task
 from saker.decisions import Decider, Decision
+from saker.errors import ArgumentError
 from saker.replies import Options, Reply, Request, Stream
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ def load(
     adapter: FilePath | None = None,
     draft_model: FilePath | None = None,
     mtp: bool = False,
+    mla: Literal["absorbed", "rebuilt"] = "absorbed",
+    memory: int | None = None,
+    wave_size: int | None = None,
     quiet: bool = False,
 ) -> Model:
     """Loads a repo id, a folder, or a GGUF or packed file. The arguments are the command's flags.
@@ -50,6 +54,8 @@ def load(
         if not quiet:
             print(line, file=sys.stderr)
 
+    if mla not in ("absorbed", "rebuilt"):
+        raise ArgumentError(f"mla is 'absorbed' or 'rebuilt', not {mla!r}")
     lib, stages = library(), set()
 
     def note_stage(_user: object, stage: Any, _fraction: float) -> None:
@@ -64,6 +70,7 @@ def load(
     options = Struct("saker_model_options", bits=DEFAULT_BITS if is_default and not bits else bits)
     options.set(threads=threads, isa=isa, exact=exact, kv_bits=kv_bits, mtp=mtp, adapter=adapter)
     options.set(tokenizer_file=tokenizer, template_file=template)
+    options.set(rebuilt_mla=mla == "rebuilt", memory_bytes=memory, wave_size=wave_size)
     path = c_string("model", locate(model, note))
     options.set(draft_model=locate(draft_model, note) if draft_model else None)
 
