@@ -58,9 +58,9 @@ typedef struct saker_skip_report {
 } saker_skip_report;
 
 #define SAKER_MIN_SKIP_TEXT_TOKENS 256
-#define SAKER_MAX_HELD_OUT_WINDOWS 64
 #define SAKER_MAX_SKIP_SPANS 16 /* of one fit */
-#define SAKER_MAX_SKIP_TRIALS 32
+
+enum { SAKER_MAX_HELD_OUT_WINDOWS = 64, SAKER_MAX_SKIP_TRIALS = 32 };
 
 /* What is left open is chosen by measurement. */
 typedef struct saker_skip_span {

@@ -63,6 +63,10 @@ class Reply:
     steps: int = 0
     drafted: int = 0
     accepted: int = 0
+    mode: Literal["early", "full"] = "full"
+    nci: float | None = None
+    fidelity: float | None = None
+    saved_layers: int = 0
     content: str = ""
     reasoning: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
@@ -194,6 +198,10 @@ def copy_generation(made: Any, reply: Reply) -> None:
     elif made.finish == lib.SAKER_FINISH_CANCELLED:
         reply.finish_reason = "cancelled"
     reply.cached_tokens = made.reused_tokens
+    if made.skip.measured:
+        reply.mode = "early" if made.skip.early else "full"
+        reply.nci, reply.fidelity = made.skip.nci, made.skip.fidelity
+        reply.saved_layers = made.skip.saved_layers
     for name in (
         "prompt_tokens",
         "prefill_seconds",
