@@ -10,9 +10,8 @@
 #include "cli/output.h"
 
 typedef struct locator {
-    const char *file;      /* the experts file */
-    char served[PATH_MAX]; /* the real path of --model, if that is a path */
-    const char *served_name;
+    const char *file;   /* the experts file */
+    const char *served; /* the name of --model */
 } locator;
 
 /* A relative path starts at the experts file. With `is_local`, the name is never a repo id. */
@@ -35,18 +34,35 @@ static saker_status locate(const locator *self, hub_files files, bool is_local, 
     return SAKER_OK;
 }
 
-static bool is_served(const locator *self, const char *path) {
-    char real[PATH_MAX];
-    return realpath(path, real) && strcmp(real, self->served) == 0;
+static bool are_one_path(const char *a, const char *b) {
+    char real_a[PATH_MAX], real_b[PATH_MAX];
+    return a && b && realpath(a, real_a) && realpath(b, real_b) && strcmp(real_a, real_b) == 0;
 }
 
 static saker_status locate_model(const locator *self, char **path, saker_error *error) {
-    bool has_its_name = *path && !*self->served && strcmp(*path, self->served_name) == 0;
-    if (!has_its_name)
+    bool is_served_repo = *path && !cli_is_path(self->served) && strcmp(*path, self->served) == 0;
+    if (!is_served_repo)
         CLI_TRY(locate(self, HUB_WEIGHTS, false, path, error));
-    if (has_its_name || (*path && is_served(self, *path))) {
+    if (is_served_repo || are_one_path(*path, self->served)) {
         free(*path);
         *path = NULL;
+    }
+    return SAKER_OK;
+}
+
+/* The server loads a model once for each spelling of its path. */
+static saker_status unify_models(experts_file *file, saker_error *error) {
+    for (expert_entry *expert = file->experts; expert < file->experts + file->count; expert++) {
+        const char *known = file->router_model;
+        const expert_entry *earlier = file->experts;
+        while (earlier < expert && !are_one_path(known, expert->model))
+            known = earlier++->model;
+        if (!are_one_path(known, expert->model))
+            continue;
+        free(expert->model);
+        expert->model = strdup(known);
+        if (!expert->model)
+            return cli_fail_memory(error);
     }
     return SAKER_OK;
 }
@@ -69,14 +85,12 @@ static saker_status locate_all(const locator *self, experts_file *file, saker_er
     for (expert_entry *expert = file->experts; expert < file->experts + file->count; expert++)
         CLI_TRY(fault_context(locate_expert(self, expert, error), error, "the expert \"%s\"",
                               expert->name));
-    return SAKER_OK;
+    return unify_models(file, error);
 }
 
 saker_status cli_read_experts(const cli_call *call, const char *path, const char *profile,
                               experts_file *file, saker_error *error) {
-    locator self = {.file = path, .served_name = cli_model_name(call)};
-    if (!realpath(self.served_name, self.served))
-        self.served[0] = '\0';
+    locator self = {.file = path, .served = cli_model_name(call)};
     cli_text text = {0};
     saker_status status = cli_read_text(path, &text, error);
     if (status == SAKER_OK)

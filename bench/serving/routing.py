@@ -7,6 +7,7 @@ A query is sent as a chat, which is routed and prefilled. With --timed it is als
 prompt without a template, which is the least that prefilling it can cost.
 """
 
+import argparse
 import json
 import statistics
 import tempfile
@@ -16,10 +17,10 @@ from bench.decisions import data
 from bench.serving.server import CHAT, Json, Server, make_parser, serve
 
 
-def write_experts(task: data.Task, profile: Path, min_confidence: float, path: Path) -> None:
-    router = {"profile": str(profile.resolve()), "min_confidence": min_confidence}
+def write_experts(task: data.Task, given: argparse.Namespace, path: Path) -> None:
+    router = {"profile": str(given.profile.resolve()), "min_confidence": given.min_confidence}
     names = task.schema["domain"]["choices"]
-    experts = {name: {"description": name.replace("_", " ")} for name in names}
+    experts = {name: {"description": name, "model": given.expert_model} for name in names}
     path.write_text(json.dumps({"router": router, "experts": experts}), encoding="utf-8")
 
 
@@ -46,12 +47,13 @@ def main() -> None:
     parser.add_argument("--profile", type=Path, required=True)
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--min-confidence", type=float, default=0.4)
+    parser.add_argument("--expert-model", help="a small one to answer with, which saves time")
     parser.add_argument("--timed", action="store_true")
     given, flags = parser.parse_known_args()
     task = data.load("clinc")
     with tempfile.TemporaryDirectory() as folder:
         experts = Path(folder) / "experts.json"
-        write_experts(task, given.profile, given.min_confidence, experts)
+        write_experts(task, given, experts)
         with serve(given, [*flags, "--experts", str(experts)]) as server:
             rows = [measure(server, row, given.timed) for row in task.test[: given.rows]]
     means = {key: round(statistics.fmean(row[key] for row in rows), 4) for key in rows[0]}

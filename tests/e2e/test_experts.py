@@ -246,10 +246,11 @@ def test_an_expert_exits_early_as_run_does(panel, others):
         for key in "mode", "nci", "fidelity", "saved_layers":
             assert reply["x_rushd"][key] == pytest.approx(alone[key], abs=1e-4)
 
-    file = panel.write(high={"model": "third", "skip": str(predictor)})
+    file = panel.write(low={"model": "./third/"}, high={"model": "third", "skip": str(predictor)})
     with Server(panel.model, "--experts", file, *skip) as server:
         check(ask(server, HIGH))
         assert ask(server, LOW)["x_rushd"]["nci"] is None
+        assert server.metric("saker_expert_models_loaded") == 1
         assert server.metric("saker_saved_layers") == alone["saved_layers"]
         assert "mode=early nci=" in server.log
     with Server(third, "--skip", predictor, *skip) as server:

@@ -174,10 +174,9 @@ saker_status panel_start(expert_panel *panel, const saker_scheduler_info *limits
     if (!panel->count)
         return SAKER_OK;
     /* By default the main cache has half of the free memory, so the others share a quarter. */
-    for (size_t i = 0;
-         !panel->models.has_budget && !panel->limits.memory_bytes && i < panel->shelf.count; i++) {
+    bool is_default = !panel->models.has_budget && !panel->limits.memory_bytes;
+    for (size_t i = 0; is_default && i < panel->shelf.count; i++)
         budget_grow_cache(&panel->shelf.slots[i], limits->memory_bytes / 2 / panel->shelf.count);
-    }
     shelf_slot *slot = panel->router_slot;
     if (slot)
         SERVER_TRY(shelf_borrow(&panel->shelf, slot, NULL, NULL, error));
