@@ -129,6 +129,10 @@ size_t sk_forecast_best(const sk_forecast *forecast) {
     return best;
 }
 
+bool sk_forecast_pays(const sk_forecast *forecast) {
+    return speed(forecast, sk_forecast_best(forecast)) > 1 / forecast->costs[0];
+}
+
 bool sk_forecast_promises_more(const sk_forecast *forecast, double chance) {
     double to_beat = speed(forecast, sk_forecast_best(forecast));
     for (sk_forecast longer = *forecast; longer.count < longer.most;) {

@@ -73,6 +73,9 @@ void sk_forecast_add(sk_forecast *forecast, double chance);
 /* How many of the guesses give the most tokens for the cost. */
 size_t sk_forecast_best(const sk_forecast *forecast);
 
+/* Whether that beats a round in which no guess was made. */
+bool sk_forecast_pays(const sk_forecast *forecast);
+
 /* Whether some number of further guesses, each right with this chance, would beat that. */
 bool sk_forecast_promises_more(const sk_forecast *forecast, double chance);
 

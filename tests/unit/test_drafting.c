@@ -143,8 +143,20 @@ static void trials_grow_rare_but_never_end(void **state) {
     assert_in_range(latest, 930, 999);
 }
 
+static void a_dear_guess_is_worth_checking_but_does_not_pay(void **state) {
+    (void)state;
+    for (int dear = 0; dear < 2; dear++) {
+        sk_forecast forecast =
+            sk_forecast_start(&(sk_step_costs){0}, (sk_step_load){1, 1}, 4, dear ? 0.9 : 0.1);
+        sk_forecast_add(&forecast, 0.9);
+        assert_int_equal(sk_forecast_best(&forecast), 1);
+        assert_int_equal(sk_forecast_pays(&forecast), !dear);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_dear_guess_is_worth_checking_but_does_not_pay),
         cmocka_unit_test(the_index_finds_what_a_search_does),
         cmocka_unit_test(the_cost_of_each_length_is_learned_on_a_noisy_machine),
         cmocka_unit_test(the_draft_has_the_best_length),

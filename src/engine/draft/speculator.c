@@ -59,7 +59,7 @@ static saker_status draft_while_it_pays(sk_contender *contender, sk_step_load lo
         sk_forecast_add(&forecast, sk_record_chance(record, draft->confidence[forecast.count]));
     }
     size_t best = sk_forecast_best(&forecast);
-    sk_record_end_round(record, best > 0);
+    sk_record_end_round(record, sk_forecast_pays(&forecast));
     *count = SK_MAX(best, (size_t)trial);
     return SAKER_OK;
 }
