@@ -111,13 +111,14 @@ def print_prediction(fits: Sequence[Figures]) -> None:
             for label, sets in groups.items()
         ),
     )
-    gates = [("nci", 0.6), ("nci", 0.99), ("fidelity", 0.8), ("fidelity", 0.9), ("fidelity", 0.95)]
+    gates = [("nci", 0.6), ("nci", 0.99), ("fidelity", 0.8), ("fidelity", 0.9)]
     rows = []
     for measure, threshold in gates:
         passed = [window["top1_agreement"] for window in everything if window[measure] > threshold]
-        figures = [f"{pick(passed or [0]):.0%}" for pick in (statistics.mean, min)]
+        failed = [window["top1_agreement"] for window in everything if window[measure] <= threshold]
+        figures = [f"{statistics.mean(some):.0%}" if some else "" for some in (passed, failed)]
         rows.append([f"{measure} > {threshold}", f"{len(passed)} of {len(everything)}", *figures])
-    print_table(["Gate", "Windows that pass", "Their mean top-1", "Their worst"], rows)
+    print_table(["Gate", "Windows that pass", "Their mean top-1", "That of the rest"], rows)
 
 
 def fit_predictors(given: argparse.Namespace, flags: Sequence[str]) -> None:

@@ -23,8 +23,9 @@ const cli_flag cli_speculation_flags[] = {
      .maximum = INT32_MAX},
     {"--nci-threshold", "X", "skip only if the prompt's NCI is above this", FIELD(nci_threshold),
      .preset = "0.6", .minimum = -10, .maximum = 10},
-    {"--fidelity-threshold", "X", "and its fidelity above this", FIELD(fidelity_threshold),
-     .preset = "-2", .minimum = -10, .maximum = 10},
+    {"--fidelity-threshold", "X",
+     "and its fidelity above this (0.8; off if only --nci-threshold is given)",
+     FIELD(fidelity_threshold), .minimum = -10, .maximum = 10},
     {0},
 };
 
@@ -53,13 +54,21 @@ saker_status cli_speculation_check(const cli_call *call, const cli_speculation *
     return SAKER_OK;
 }
 
+/* Whoever sets the NCI's threshold alone expects that to decide. */
+static double fidelity_threshold(const cli_call *call, const cli_speculation *speculation) {
+    const double usual = 0.8, off = -2;
+    if (cli_given(call, "--fidelity-threshold"))
+        return speculation->fidelity_threshold;
+    return cli_given(call, "--nci-threshold") ? off : usual;
+}
+
 saker_status cli_load_skip(const cli_call *call, const cli_speculation *speculation,
                            const saker_model *model, saker_predictor **predictor, saker_skip *skip,
                            saker_error *error) {
     bool lossy = speculation->skip_mode && strcmp(speculation->skip_mode, "lossy") == 0;
     *skip = (saker_skip){.mode = lossy ? SAKER_SKIP_LOSSY : SAKER_SKIP_VERIFIED,
                          .nci_threshold = speculation->nci_threshold,
-                         .fidelity_threshold = speculation->fidelity_threshold};
+                         .fidelity_threshold = fidelity_threshold(call, speculation)};
     if (!speculation->skip)
         return SAKER_OK;
     CLI_TRY(saker_predictor_load(

@@ -100,6 +100,27 @@ class Model:
             return Decider(handle, json.loads(schema) if isinstance(schema, str) else schema, None)
 
         self._decider_for = decider_for
+        self._skip: tuple[Handle, dict[str, object]] | None = None
+
+    def exit_early(
+        self,
+        predictor: FilePath,
+        mode: Literal["verified", "lossy"] = "verified",
+        *,
+        span: tuple[int, int] = (-1, -1),
+        nci_threshold: float = 0.6,
+        fidelity_threshold: float = 0.8,
+    ) -> None:
+        """Later replies skip layers, as with `--skip`. `span` is the exit layer and `skip_to`."""
+        lib, path = library(), c_string("predictor", predictor)
+        modes = {"verified": lib.SAKER_SKIP_VERIFIED, "lossy": lib.SAKER_SKIP_LOSSY}
+        if mode not in modes:
+            raise ValueError(f"the mode is 'verified' or 'lossy', not {mode!r}")
+        loaded = Handle(
+            "saker_predictor", lib.saker_predictor_load, self._handle.pointer, path, *span
+        )
+        thresholds = {"nci_threshold": nci_threshold, "fidelity_threshold": fidelity_threshold}
+        self._skip = loaded, {"predictor": loaded.pointer, "mode": modes[mode], **thresholds}
 
     def generate(
         self,
@@ -188,7 +209,10 @@ class Model:
         return Handle("saker_sequence", create, model.pointer, options.pointer, borrows=model)
 
     def _stream(self, request: Request, encode: Callable[..., int], *text: object) -> Stream:
+        skip = self._skip  # the closure keeps its predictor alive
+
         def work(task: Task[Reply]) -> Reply:
+            request.options.set(skip=skip[1] if skip else None)
             try:
                 sequence = self._idle.pop()
             except IndexError:  # another thread has it

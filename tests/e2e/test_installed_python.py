@@ -18,10 +18,10 @@ import pandas as pd
 import profiles
 import pytest
 from pydantic import BaseModel, Field
+from support import FIXTURES, saker_json
 from support import saker as command
-from support import saker_json
 from tables import ADDED, SCHEMA, Decide
-from tiny import CONTROL_TOKENS, encode
+from tiny import CONTROL_TOKENS, encode, make_tiny_model
 from wire_support import AGENT_CHAT, PIECES, token_of
 
 ENDLESS = {"max_tokens": 0, "ignore_eos": True}
@@ -72,6 +72,19 @@ def test_a_reply_is_the_commands(model, folder, options, flags):
     for name in "text", "tokens", "finish_reason", "prompt_tokens":
         assert getattr(reply, name) == expected[name]
     assert reply.prefill_seconds > 0
+
+
+def test_a_reply_exits_early_as_the_commands_does(saker, tmp_path):
+    hybrid = make_tiny_model(tmp_path / "hybrid", fixture="qwen3_5")
+    predictor = FIXTURES / "skip" / "fitted-v1.safetensors"
+    skipping = saker.load(hybrid, threads=1)
+    skipping.exit_early(predictor, "lossy")
+    reply = skipping.generate("Hello", max_tokens=9)
+    flags = ["--max-tokens", 9, "--skip", predictor, "--skip-mode", "lossy"]
+    expected = saker_json("run", "--model", hybrid, "--prompt", "Hello", *flags)
+    assert expected["mode"] == "early"
+    for name in "tokens", "mode", "nci", "fidelity", "saved_layers":
+        assert getattr(reply, name) == expected[name]
 
 
 def test_a_chat_streams_and_a_turn_costs_its_new_tokens(model):

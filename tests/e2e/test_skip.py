@@ -157,6 +157,15 @@ def test_run_reports_each_mode(fitted, model):
         )
 
 
+def test_fidelity_gates_too_unless_nci_alone_is_set(model):
+    rough = ["run", *model, *REPLY, "--skip", FIXTURES / "skip" / "qwen3_5-linear.safetensors"]
+    usual = saker_json(*rough)
+    assert usual["fidelity"] < 0.8
+    assert saker_json(*rough, "--nci-threshold", usual["nci"] - 0.01)["mode"] == "early"
+    assert usual["nci"] > 0.6
+    assert usual["mode"] == "full"
+
+
 def test_rules_take_a_reply_back_in_both_modes(fitted, model, tmp_path):
     """Bans rewind to the prompt and into the reply, and a schema forces runs of tokens."""
     schema = {"properties": {"name": {"type": "string", "maxLength": 6}}, "required": ["name"]}

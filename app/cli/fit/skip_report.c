@@ -5,7 +5,7 @@
 #include "cli/object.h"
 #include "cli/output.h"
 
-/* Beyond these, lossy replies are plainly worse. Quantizing to 4 bits costs about 0.1 and 0.15. */
+/* Beyond these, lossy replies are plainly worse. */
 static const double harmful_kl = 0.25, harmful_disagreement = 0.25;
 static const double least_gain = 1.05;
 static const double checking_share = 0.25; /* of a step, that one more row adds on a small CPU */

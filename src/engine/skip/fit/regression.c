@@ -21,7 +21,7 @@ double sk_total_miss(const sk_skip_fit *fit, sk_dense misses) {
     return sum;
 }
 
-/* A sequence's first state is hundreds of times the size of the others. The squares average 1. */
+/* A sequence's first state can be far larger than the others. The squares average 1. */
 static saker_status weigh(const sk_skip_fit *fit, sk_regression *self) {
     size_t count = self->inputs.rows;
     double total = 0;
