@@ -20,6 +20,13 @@ from bench.decisions import prompt
 
 Json = dict[str, Any]
 
+BLANKS = "N/A", "", "[MASK]"
+TRUE_OF_BLANK = 0.15
+
+
+def odds(probability: float) -> float:
+    return probability / (1 - probability)
+
 
 class Oracle:
     """Runs every choice's whole text through the model, and shares nothing between them."""
@@ -49,18 +56,31 @@ class Oracle:
                     valid_mass = logits[place - 1].softmax(0)[tokens].sum().item()
         return {"probabilities": probabilities, "valid_mass": valid_mass}
 
-    def decide(self, schema: Json, text: str, temperature: float = 1) -> Json:
+    def answer(self, schema: Json, name: str, text: str, temperature: float) -> Json:
         start, end = ("{\n  ", ",") if len(schema) > 1 else ("{", "}")
-        answers = {}
-        for name, field in schema.items():
-            values = {"true": "true", "false": "false"}
-            if not prompt.is_boolean(field):
-                values = {choice: prompt.quoted(choice) for choice in field["choices"]}
-            paths = {
-                choice: self.encode(schema, text, f"{start}{prompt.quoted(name)}: {value}{end}")
-                for choice, value in values.items()
-            }
-            answers[name] = self.score(paths, temperature)
+        values = {"true": "true", "false": "false"}
+        if not prompt.is_boolean(schema[name]):
+            values = {choice: prompt.quoted(choice) for choice in schema[name]["choices"]}
+        paths = {
+            choice: self.encode(schema, text, f"{start}{prompt.quoted(name)}: {value}{end}")
+            for choice, value in values.items()
+        }
+        return self.score(paths, temperature)
+
+    def correct(self, schema: Json, name: str, true: float, temperature: float) -> Json:
+        """A boolean's probabilities without the leaning that blank texts show."""
+        blanks = [self.answer(schema, name, text, 1)["probabilities"]["true"] for text in BLANKS]
+        factor = min(odds(TRUE_OF_BLANK) / odds(sum(blanks) / len(blanks)), 1)
+        corrected = odds(true) * factor ** (1 / temperature)
+        return {"true": corrected / (1 + corrected), "false": 1 / (1 + corrected)}
+
+    def decide(self, schema: Json, text: str, temperature: float = 1) -> Json:
+        answers = {name: self.answer(schema, name, text, temperature) for name in schema}
+        for name, answer in answers.items():
+            answer["uncorrected"] = answer["probabilities"]
+            if prompt.is_boolean(schema[name]):
+                true = answer["uncorrected"]["true"]
+                answer["probabilities"] = self.correct(schema, name, true, temperature)
         return answers
 
     def write(self, schema: Json, text: str) -> str:

@@ -19,7 +19,7 @@ from bench.serving.server import CHAT, make_parser, serve
 from bench.system import ROOT, BenchError, run, say
 
 TASKS = ("clinc", "banking77", "nlupp")
-MODES = ("decided", "unbiased", "generated")
+MODES = {"decided": [], "kept": ["--keep-bias"], "unbiased": ["--remove-bias"], "generated": []}
 CLIENTS = 16
 
 
@@ -68,7 +68,7 @@ def extend(task: Task, mode: str, path: Path, given: argparse.Namespace, flags: 
     if not rows:
         return
     say(f"{path.stem}: rows {done + 1} to {done + len(rows)}")
-    flags = [*flags, "--remove-bias"] if mode == "unbiased" else flags
+    flags = [*flags, *MODES[mode]]
     with path.open("a") as file:
         for answer in (generate if mode == "generated" else decide)(task, rows, given, flags):
             print(json.dumps(answer), file=file, flush=True)

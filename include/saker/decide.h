@@ -85,8 +85,8 @@ typedef struct saker_decide_options {
      */
     bool expand_all;
     bool valid_mass; /* also measure each answer's `valid_mass`; not for a profile with heads */
-    /* Correct for the choices that the model favours whatever the text. The first such call
-     * measures that, at the cost of three more texts. Not for a profile. */
+    /* Booleans are corrected for the model's leaning to `true` whatever the text. This corrects
+     * enums too. The first call of either kind costs three more texts. Not for a profile. */
     bool remove_bias;
     /* With a profile: give each answer a set of choices that lacks the right one at most this
      * often. Above 0 and below 1; 0: no sets. */
@@ -96,6 +96,7 @@ typedef struct saker_decide_options {
     /* Search a large field only until its best choice is certain, which takes fewer rows. That
      * choice and its probability stay the same, and the JSON shows no other. */
     bool best_only;
+    bool keep_bias; /* correct no field, so that probabilities are the model's own; no profile */
 } saker_decide_options;
 
 /* The answers for one text. It borrows the schema, but not the decider. */

@@ -30,6 +30,14 @@ def test_probabilities_are_those_of_brute_force(name, model, request, tmp_path):
     assert result["sequential_forward_passes"] == 1
 
 
+def test_the_bias_can_be_kept(tmp_path):
+    model = make_model(tmp_path / "model", "qwen3_5-text")
+    result = decide(model, CASES["hybrid"], "--exact", "--valid-mass", "--keep-bias")
+    assert largest_error(result, EXPECTED["hybrid"], "uncorrected") < 1e-4
+    late = EXPECTED["hybrid"]["late"]
+    assert late["probabilities"]["true"] < late["uncorrected"]["true"] - 0.1
+
+
 def test_the_naive_reply_is_that_of_transformers(small_model):
     result = decide(small_model, NAIVE, "--exact", "--naive")
     written = EXPECTED["naive"]["text"]

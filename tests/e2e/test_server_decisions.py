@@ -81,6 +81,7 @@ def test_the_routes_give_what_the_command_gives(server, command):
     assert [untimed(decide(server, path)) for path in PARALLEL] == [expected] * 3
     assert untimed(decide(server, temperature=0.5)) == untimed(command("--temp", 0.5)) != expected
     assert untimed(decide(server, remove_bias=True)) == untimed(command("--remove-bias"))
+    assert untimed(decide(server, keep_bias=True)) == untimed(command("--keep-bias"))
     assert untimed(decide(server, NAIVE)) == untimed(command("--naive"))
 
 

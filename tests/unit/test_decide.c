@@ -204,18 +204,23 @@ static void removing_bias_corrects_by_blank_texts(void **state) {
                           0));
     double blank[5] = {0};
     for (size_t i = 0; i < SK_COUNT(blanks); i++) {
-        saker_decision *decision = decide(blanks[i], NULL);
+        saker_decision *decision = decide(blanks[i], OPTIONS(.keep_bias = true));
         for (size_t j = 0; j < SK_COUNT(blank); j++)
             blank[j] += decision->probabilities[j];
         saker_decision_free(decision);
     }
-    saker_decision *plain = decide("good", NULL),
+    saker_decision *plain = decide("good", OPTIONS(.keep_bias = true)),
+                   *usual = decide("good", NULL),
                    *fair = decide("good", OPTIONS(.remove_bias = true));
     const double *p = plain->probabilities, *q = fair->probabilities;
     assert_float_equal(log(q[1] / q[2]), log(p[1] / p[2] / sqrt(blank[1] / blank[2])), 1e-5);
     assert_float_equal(log(q[0] / (1 - q[0])),
                        log(p[0] / (1 - p[0]) / sqrt(2 * blank[0] / (blank[1] + blank[2]))), 1e-5);
-    assert_float_equal(log(q[3] / q[4]), log(p[3] / p[4] / (blank[3] / blank[4]) / 4), 1e-5);
+    assert_float_equal(log(q[3] / q[4]),
+                       log(p[3] / p[4] * fmin(0.15 / 0.85 * blank[4] / blank[3], 1)), 1e-5);
+    assert_memory_equal(usual->probabilities, p, 3 * sizeof *p);
+    assert_memory_equal(usual->probabilities + 3, q + 3, 2 * sizeof *q);
+    saker_decision_free(usual);
     saker_decision_free(plain);
     saker_decision_free(fair);
 }

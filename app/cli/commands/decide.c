@@ -21,8 +21,10 @@ static const cli_flag flags[] = {
     {"--temp", "T", "divides the logits of the choices", FIELD(temperature), .preset = "1",
      .minimum = 1e-4, .maximum = 1e6},
     {"--remove-bias", NULL,
-     "without a profile: correct for the choices that the model favours whatever the text",
+     "without a profile: correct enums too, not only booleans, for the choices that the model "
+     "favours whatever the text",
      FIELD(remove_bias)},
+    {"--keep-bias", NULL, "without a profile: correct no field", FIELD(keep_bias)},
     {"--valid-mass", NULL, "also report how much of the model's probability fell on valid choices",
      FIELD(valid_mass)},
     {"--naive", NULL, "for comparison, let the model write the JSON itself", FIELD(naive)},
@@ -40,8 +42,8 @@ static const cli_flag flags[] = {
 
 static saker_status check_mode(const cli_call *call, saker_error *error) {
     static const char *const of_tables[] = {"--column", "--out", "--format", "--resume", NULL};
-    static const char *const of_scores[] = {"--profile", "--error-rate", "--remove-bias",
-                                            "--valid-mass", NULL};
+    static const char *const of_scores[] = {"--profile",   "--error-rate", "--remove-bias",
+                                            "--keep-bias", "--valid-mass", NULL};
     const cli_decide_settings *settings = call->settings;
     for (const char *const *flag = of_tables; *flag; flag++)
         if (!settings->input && cli_given(call, *flag))
@@ -69,9 +71,14 @@ static saker_status check(const cli_call *call, saker_error *error) {
         return cli_wrong_call(error, "--error-rate must be below 1, such as 0.05");
     if (settings->error_rate > 0 && !settings->profile)
         return cli_wrong_call(error, "--error-rate needs a --profile from 'saker fit decisions'");
-    if (settings->profile && (settings->temperature != 1 || settings->remove_bias))
+    if (settings->remove_bias && settings->keep_bias)
+        return cli_wrong_call(error, "give either --remove-bias or --keep-bias");
+    if (settings->profile &&
+        (settings->temperature != 1 || settings->remove_bias || settings->keep_bias))
         return cli_wrong_call(error, "%s would undo the calibration of --profile",
-                              settings->remove_bias ? "--remove-bias" : "--temp");
+                              settings->remove_bias ? "--remove-bias"
+                              : settings->keep_bias ? "--keep-bias"
+                                                    : "--temp");
     if (cli_is_standard_input(settings->schema) && cli_is_standard_input(settings->input))
         return cli_wrong_call(error, "--schema and --input cannot both be standard input");
     if (cli_is_same_file(settings->input, settings->out) ||

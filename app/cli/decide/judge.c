@@ -24,6 +24,7 @@ saker_status cli_judge_load(cli_judge *judge, saker_error *error) {
                                             .temperature = settings->temperature,
                                             .valid_mass = settings->valid_mass,
                                             .remove_bias = settings->remove_bias,
+                                            .keep_bias = settings->keep_bias,
                                             .error_rate = settings->error_rate,
                                             .cancel = cli_interrupted};
     CLI_TRY(cli_load_model(judge->call, &judge->model, error));
@@ -73,7 +74,8 @@ saker_status cli_judge_identify(const cli_judge *judge, cli_identity *identity,
     const cli_decide_settings *settings = judge->settings;
     char flags[96];
     snprintf(flags, sizeof flags, "%.17g %.17g %d%d%d", settings->temperature, settings->error_rate,
-             settings->valid_mass, settings->remove_bias, settings->naive);
+             settings->valid_mass, settings->keep_bias ? -1 : settings->remove_bias,
+             settings->naive);
     identity->schema = hash_schema(judge->schema);
     identity->flags = hash_string(HASH_START, flags);
     identity->profile =

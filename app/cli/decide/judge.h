@@ -8,7 +8,7 @@
 typedef struct cli_decide_settings {
     const char *schema, *profile, *context, *input, *column, *out, *format;
     double temperature, error_rate;
-    bool naive, remove_bias, valid_mass, resume;
+    bool naive, remove_bias, keep_bias, valid_mass, resume;
 } cli_decide_settings;
 
 /* Starts with the call and its settings. Free it also after a failure. */

@@ -35,7 +35,8 @@ void batch_close(batch_line *line) {
 static bool ask_alike(const saker_decide_options *a, const saker_decide_options *b) {
     return a->temperature == b->temperature && a->error_rate == b->error_rate &&
            a->expand_all == b->expand_all && a->best_only == b->best_only &&
-           a->valid_mass == b->valid_mass && a->remove_bias == b->remove_bias;
+           a->valid_mass == b->valid_mass && a->remove_bias == b->remove_bias &&
+           a->keep_bias == b->keep_bias;
 }
 
 static void poll_own(batch_rider *rider) {

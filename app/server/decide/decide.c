@@ -32,6 +32,7 @@ static task_request read_request(http_exchange *exchange) {
         field_number(field_get(body, "temperature"), LEAST_TEMPERATURE, MOST_TEMPERATURE, 0);
     request.options.valid_mass = field_bool(field_get(body, "valid_mass"), false);
     request.options.remove_bias = field_bool(field_get(body, "remove_bias"), false);
+    request.options.keep_bias = field_bool(field_get(body, "keep_bias"), false);
     request.options.error_rate = field_number(error_rate, 0, 1, 0);
     if (request.options.error_rate && !request.profile)
         field_fail(error_rate, "needs a profile");

@@ -104,11 +104,10 @@ const saker_decision *task_decide(decide_task *task) {
 
 void task_warm_up(decide_task *task) {
     task->is_compared = true;
-    if (borrow(task, task->asked.profile, &task->parallel) &&
-        (!task->parallel->is_warm || task->asked.options.remove_bias))
+    if (borrow(task, task->asked.profile, &task->parallel)) /* even if warm, for the bias */
         decide_with(task, task->parallel, task->asked.options);
     if (borrow(task, NULL, &task->naive) && !task->naive->is_warm)
-        decide_with(task, task->naive, (saker_decide_options){0});
+        decide_with(task, task->naive, (saker_decide_options){.keep_bias = true});
 }
 
 static void on_token(void *user, const char *text, size_t length) {

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "engine/decide/bias.h"
 #include "engine/decide/decision.h"
 #include "engine/decide/pass.h"
 #include "engine/decide/wording.h"
@@ -79,7 +78,8 @@ void saker_decider_free(saker_decider *decider) {
         return;
     if (decider->calibrator)
         decider->calibrator->close(decider->calibrator);
-    free(decider->bias_offsets);
+    free(decider->bias_offsets[0]);
+    free(decider->bias_offsets[1]);
     sk_tree_free(&decider->tree);
     sk_frame_free(decider->frame);
     free(decider);
@@ -98,7 +98,9 @@ static const char *find_fault(const saker_decider *decider, const saker_decide_o
         return "an error rate needs a profile";
     if (options->temperature != 1 && decider->calibrator)
         return "a profile has fitted its own temperature, so no other can be given";
-    if (options->remove_bias && decider->calibrator)
+    if (options->remove_bias && options->keep_bias)
+        return "the bias cannot be both kept and removed";
+    if ((options->remove_bias || options->keep_bias) && decider->calibrator)
         return "a profile has removed the bias already";
     if (options->valid_mass && has_heads(decider))
         return "a profile with heads scores no tokens, so it has no valid mass";
@@ -154,18 +156,6 @@ static saker_status run_heads(saker_decider *decider, const saker_text *texts, s
     return status;
 }
 
-static saker_status run_trees(saker_decider *decider, const saker_text *texts, size_t count,
-                              const saker_decide_options *options, saker_decision *const *decisions,
-                              saker_error *errors, saker_error *error) {
-    const float *offsets = NULL;
-    if (options->remove_bias && count) {
-        double start = sk_seconds();
-        SK_TRY(sk_bias_offsets(decider, options, &offsets, error));
-        decisions[0]->info.seconds = sk_seconds() - start;
-    }
-    return sk_pass_run(decider, texts, count, options, offsets, decisions, errors, error);
-}
-
 static saker_status conclude(const sk_calibrator *calibrator, double error_rate,
                              saker_decision *decision, saker_error *error) {
     decision->info.calibrated = calibrator != NULL;
@@ -183,8 +173,8 @@ static saker_status decide_all(saker_decider *decider, const saker_text *texts, 
     SK_TRY(read_options(decider, given, &options, error));
     for (size_t i = 0; i < count; i++)
         SK_TRY(sk_decision_create(decider->schema, &options, &decisions[i], error));
-    SK_TRY((has_heads(decider) ? run_heads : run_trees)(decider, texts, count, &options, decisions,
-                                                        errors, error));
+    SK_TRY((has_heads(decider) ? run_heads : sk_pass_run)(decider, texts, count, &options,
+                                                          decisions, errors, error));
     for (size_t i = 0; i < count; i++)
         if (errors[i].status == SAKER_OK)
             conclude(decider->calibrator, options.error_rate, decisions[i], &errors[i]);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "engine/decide/bias.h"
 #include "engine/decide/search.h"
 #include "engine/model.h"
 
@@ -30,7 +31,7 @@ typedef struct question {
 } question;
 
 typedef struct pass {
-    const saker_decider *decider;
+    saker_decider *decider;
     const saker_decide_options *options;
     const float *offsets;
     saker_step_options step_options;
@@ -272,26 +273,35 @@ static void end_wave(pass *self) {
     self->job_count = 0;
 }
 
+/* Only once a text has proved sound, so that a bad one fails at once. */
+static saker_status find_offsets(pass *self) {
+    if (!self->job_count)
+        return SAKER_OK;
+    double start = sk_seconds();
+    SK_TRY(sk_bias_offsets(self->decider, self->options, &self->offsets, self->error));
+    charge(&self->jobs[0], sk_seconds() - start, false);
+    return SAKER_OK;
+}
+
 static saker_status run_waves(pass *self, const saker_text *texts, size_t count,
                               saker_decision *const *decisions, saker_error *errors) {
     for (size_t next = 0; next < count; end_wave(self)) {
         size_t tokens = 0;
         for (; next < count && self->job_count < WAVE_TEXTS && tokens < WAVE_TOKENS; next++)
             SK_TRY(admit(self, texts[next], decisions[next], &errors[next], &tokens));
+        SK_TRY(find_offsets(self));
         SK_TRY(prefill(self, tokens));
         SK_TRY(search_all(self));
     }
     return SAKER_OK;
 }
 
-saker_status sk_pass_run(const saker_decider *decider, const saker_text *texts, size_t count,
-                         const saker_decide_options *options, const float *offsets,
-                         saker_decision *const *decisions, saker_error *errors,
-                         saker_error *error) {
+saker_status sk_pass_run(saker_decider *decider, const saker_text *texts, size_t count,
+                         const saker_decide_options *options, saker_decision *const *decisions,
+                         saker_error *errors, saker_error *error) {
     size_t depth = decider->tree.depth;
     pass self = {.decider = decider,
                  .options = options,
-                 .offsets = offsets,
                  .step_options = {sizeof self.step_options, options->cancel, options->user},
                  .vocabulary = (size_t)decider->model->network.shape.vocabulary,
                  .error = error,

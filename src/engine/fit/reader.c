@@ -161,9 +161,8 @@ static saker_status add_rows(pass *self, passage *text, size_t first, size_t end
     bool transient = end == text->end;
     float weight = 1 / (float)(text->end - text->start);
     for (size_t at = first; at < end; at++, self->count++) {
-        self->shares[self->count] =
-            (share){at < text->start ? NULL : text->states, weight, at == text->start,
- at + 1 == text->end};
+        self->shares[self->count] = (share){at < text->start ? NULL : text->states, weight,
+                                            at == text->start, at + 1 == text->end};
         self->rows[self->count] = (saker_row){.sequence = text->sequence,
                                               .token = text->prompt.tokens[at],
                                               .transient = transient,
