@@ -85,6 +85,7 @@ class Saker(Engine):
     def describe(self, source: Source) -> dict[str, Any]:
         """Also fills Saker's cache, so that no timed process quantizes."""
         if source not in self.described:
+            self.call("bench", source, "--prompt-tokens", 0, "--gen-tokens", 0)
             self.described[source] = self.call("info", source)
         return self.described[source]
 

@@ -101,25 +101,49 @@ static void note_adapter(const char *name, const saker_adapter *adapter) {
              info.modules, cli_format_size(info.bytes).text);
 }
 
+saker_model_options cli_model_options(const cli_call *call) {
+    bool default_bits = !call->bits && (call->quantize || !cli_named_model(call));
+    return (saker_model_options){.size = sizeof(saker_model_options),
+                                 .bits = default_bits ? CLI_DEFAULT_BITS : call->bits,
+                                 .threads = call->threads,
+                                 .memory_bytes = call->memory.count,
+                                 .wave_size = call->wave_size,
+                                 .isa = call->isa,
+                                 .exact = call->exact,
+                                 .kv_bits = call->kv_bits,
+                                 .rebuilt_mla = call->mla && strcmp(call->mla, "rebuilt") == 0,
+                                 .tokenizer_file = call->tokenizer_file,
+                                 .template_file = call->template_file,
+                                 .on_progress = on_load,
+                                 .on_notice = on_notice,
+                                 .cancel = cli_interrupted};
+}
+
+saker_status cli_outline_model(const cli_call *call, cli_model *model, saker_error *error) {
+    *model = (cli_model){.name = cli_model_name(call), .info.size = sizeof model->info};
+    saker_model_options options = cli_model_options(call);
+    char *path, *adapter_path = NULL;
+    CLI_TRY(cli_locate_model(model->name, HUB_TOKENIZER, false, &path, error));
+    saker_status status = SAKER_OK;
+    if (call->adapter)
+        status = cli_locate_model(call->adapter, HUB_ADAPTER, false, &adapter_path, error);
+    options.adapter = adapter_path;
+    if (status == SAKER_OK)
+        status = saker_model_outline(path, &options, &model->handle, error);
+    free(adapter_path);
+    free(path);
+    CLI_TRY(status);
+    saker_model_describe(model->handle, &model->info);
+    if (call->adapter)
+        note_adapter(call->adapter, saker_model_adapter(model->handle));
+    return SAKER_OK;
+}
+
 saker_status cli_load_speculating_model(const cli_call *call, const cli_speculation *speculation,
                                         cli_model *model, saker_error *error) {
     *model = (cli_model){.name = cli_model_name(call), .info.size = sizeof model->info};
-    bool default_bits = !call->bits && (call->quantize || !cli_named_model(call));
-    saker_model_options options = {.size = sizeof options,
-                                   .bits = default_bits ? CLI_DEFAULT_BITS : call->bits,
-                                   .threads = call->threads,
-                                   .memory_bytes = call->memory.count,
-                                   .wave_size = call->wave_size,
-                                   .isa = call->isa,
-                                   .exact = call->exact,
-                                   .kv_bits = call->kv_bits,
-                                   .rebuilt_mla = call->mla && strcmp(call->mla, "rebuilt") == 0,
-                                   .tokenizer_file = call->tokenizer_file,
-                                   .template_file = call->template_file,
-                                   .on_progress = on_load,
-                                   .on_notice = on_notice,
-                                   .cancel = cli_interrupted,
-                                   .mtp = speculation->mtp};
+    saker_model_options options = cli_model_options(call);
+    options.mtp = speculation->mtp;
     char *path, *draft_path = NULL, *adapter_path = NULL;
     CLI_TRY(cli_locate_model(model->name, HUB_WEIGHTS, false, &path, error));
     saker_status status = SAKER_OK;

@@ -33,6 +33,12 @@ typedef struct cli_model {
 /* Also after a load has failed. */
 void cli_model_free(cli_model *model);
 
+/* What the shared flags say, but for the adapter, which may have to be downloaded. */
+saker_model_options cli_model_options(const cli_call *call);
+
+/* Gives that model's outline, and downloads no safetensors. */
+saker_status cli_outline_model(const cli_call *call, cli_model *model, saker_error *error);
+
 /* Loads the model that the shared flags describe, and notes its shape on standard error. */
 saker_status cli_load_model(const cli_call *call, cli_model *model, saker_error *error);
 

@@ -59,6 +59,12 @@ SAKER_API void saker_model_free(saker_model *model);
 SAKER_API saker_status saker_model_save(const saker_model *model, const char *path,
                                         saker_error *error);
 
+/* The same without loading the model: it is converted a matrix at a time, straight into
+ * "<out>.partial", which then becomes `out`. If that is cut off, the same call goes on from there.
+ */
+SAKER_API saker_status saker_model_pack(const char *path, const saker_model_options *options,
+                                        const char *out, saker_error *error);
+
 /* Lends the model's tokenizer for the model's lifetime. Fails, saying why, if it has none that
  * works; such a model still runs on token ids. */
 SAKER_API saker_status saker_model_tokenizer(const saker_model *model,

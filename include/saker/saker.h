@@ -18,6 +18,7 @@
 #include "saker/grammar.h"
 #include "saker/memory.h"
 #include "saker/model.h"
+#include "saker/outline.h"
 #include "saker/profile.h"
 #include "saker/reply.h"
 #include "saker/scheduler.h"

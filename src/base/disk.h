@@ -7,6 +7,10 @@
 
 enum { SK_DISK_BLOCK = 4096 }; /* a read's offset, size and address are multiples of this */
 
+static inline char *sk_disk_align(void *memory) {
+    return (char *)memory + -(uintptr_t)memory % SK_DISK_BLOCK;
+}
+
 typedef struct sk_disk_file {
     const char *path; /* borrowed */
     int descriptor;

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -253,6 +254,17 @@ static saker_status open_temporary(sk_file_writer *writer, const char *folder, s
     return SAKER_OK;
 }
 
+static saker_status open_partial(sk_file_writer *writer, saker_error *error) {
+    sk_buffer path = {0};
+    sk_buffer_printf(&path, "%s.partial", writer->path);
+    writer->temporary_path = path.data;
+    SK_TRY(sk_buffer_status(&path, error));
+    SK_TRY(sk_file_try_lock(path.data, &writer->descriptor, error));
+    if (writer->descriptor < 0)
+        return sk_fail(error, SAKER_ERROR_IO, "%s: another process is writing it", writer->path);
+    return SAKER_OK;
+}
+
 static saker_status create(const char *path, sk_file_writer *writer, saker_error *error) {
     struct stat info;
     bool exists = stat(path, &info) == 0;
@@ -263,7 +275,9 @@ static saker_status create(const char *path, sk_file_writer *writer, saker_error
         return sk_fail_memory(error);
     const char *slash = strrchr(writer->path, '/');
     char *folder = slash ? strndup(writer->path, (size_t)(slash - writer->path) + 1) : strdup("./");
-    saker_status status = folder ? open_temporary(writer, folder, error) : sk_fail_memory(error);
+    saker_status status = !folder             ? sk_fail_memory(error)
+                          : writer->resumable ? open_partial(writer, error)
+                                              : open_temporary(writer, folder, error);
     free(folder);
     if (status != SAKER_OK)
         sk_file_close(writer);
@@ -279,6 +293,33 @@ saker_status sk_file_create_expendable(const char *path, sk_file_writer *writer,
                                        saker_error *error) {
     *writer = (sk_file_writer){.descriptor = -1, .expendable = true};
     return create(path, writer, error);
+}
+
+saker_status sk_file_create_resumable(const char *path, sk_file_writer *writer,
+                                      saker_error *error) {
+    *writer = (sk_file_writer){.descriptor = -1, .resumable = true};
+    return create(path, writer, error);
+}
+
+saker_status sk_file_cut(sk_file_writer *writer, uint64_t size, saker_error *error) {
+    if (ftruncate(writer->descriptor, (off_t)size) != 0 ||
+        lseek(writer->descriptor, (off_t)size, SEEK_SET) < 0)
+        return sk_fail_file(error, writer->path, "write");
+    writer->size = size;
+    return SAKER_OK;
+}
+
+/* A file system that reports no size at all, as some over a network, is given the benefit. */
+saker_status sk_file_require_room(const sk_file_writer *writer, uint64_t size, saker_error *error) {
+    struct statvfs disk;
+    if (fstatvfs(writer->descriptor, &disk) != 0 || !disk.f_blocks)
+        return SAKER_OK;
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+    uint64_t needed = size - SK_MIN(size, writer->size);
+    if (needed <= room)
+        return SAKER_OK;
+    return sk_fail(error, SAKER_ERROR_IO, "%s: needs %.2f GB of disk space, and %.2f GB are free",
+                   writer->path, (double)needed / 1e9, (double)room / 1e9);
 }
 
 static saker_status flush(sk_file_writer *writer, saker_error *error) {
@@ -297,20 +338,23 @@ static saker_status flush(sk_file_writer *writer, saker_error *error) {
 saker_status sk_file_write(sk_file_writer *writer, const void *data, size_t size,
                            saker_error *error) {
     for (size_t done = 0, count; done < size; done += count) {
-        count = SK_MIN(size - done, SK_HUGE_PAGE - writer->pending.size);
+        count = SK_MIN(size - done, SK_HUGE_PAGE - (size_t)((writer->size + done) % SK_HUGE_PAGE));
         sk_buffer_append(&writer->pending, (const char *)data + done, count);
         SK_TRY(sk_buffer_status(&writer->pending, error));
-        if (writer->pending.size == SK_HUGE_PAGE)
+        if ((writer->size + done + count) % SK_HUGE_PAGE == 0)
             SK_TRY(flush(writer, error));
     }
     writer->size += size;
     return SAKER_OK;
 }
 
-saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
+saker_status sk_file_sync(sk_file_writer *writer, saker_error *error) {
     SK_TRY(flush(writer, error));
-    if (!writer->expendable && fsync(writer->descriptor) != 0)
-        return sk_fail_file(error, writer->path, "write");
+    return fsync(writer->descriptor) == 0 ? SAKER_OK : sk_fail_file(error, writer->path, "write");
+}
+
+saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
+    SK_TRY((writer->expendable ? flush : sk_file_sync)(writer, error));
     if (writer->unnamed) { /* linkat cannot replace a file, so it goes by the temporary name */
         char link[sizeof OWN_DESCRIPTORS + 16];
         snprintf(link, sizeof link, OWN_DESCRIPTORS "/%d", writer->descriptor);
@@ -319,11 +363,14 @@ saker_status sk_file_commit(sk_file_writer *writer, saker_error *error) {
     }
     if (rename(writer->temporary_path, writer->path) != 0)
         return sk_fail_file(error, writer->path, "replace");
+    writer->kept = true; /* that name may already be another writer's */
     return SAKER_OK;
 }
 
 void sk_file_close(sk_file_writer *writer) {
-    if (writer->temporary_path && writer->descriptor >= 0)
+    if (writer->kept)
+        close(writer->descriptor);
+    else if (writer->temporary_path && writer->descriptor >= 0)
         sk_file_unlock(writer->temporary_path, writer->descriptor);
     sk_buffer_free(&writer->pending);
     free(writer->temporary_path);

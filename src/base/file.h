@@ -46,8 +46,10 @@ void sk_file_sweep(const char *folder, const char *suffix);
 typedef struct sk_file_writer {
     char *path;
     char *temporary_path; /* beside it; locked while in use, and swept away after a kill */
-    bool unnamed;         /* the file gets even its temporary name only when committed */
-    bool expendable;      /* committing does not wait for the disk */
+    bool resumable;
+    bool unnamed;    /* the file gets even its temporary name only when committed */
+    bool expendable; /* committing does not wait for the disk */
+    bool kept;       /* closing leaves the temporary file */
     int descriptor;
     uint64_t size;     /* written so far */
     sk_buffer pending; /* the end of that, which the system does not have yet */
@@ -59,6 +61,19 @@ saker_status sk_file_create(const char *path, sk_file_writer *writer, saker_erro
  * so call sk_file_sweep_partial there once. */
 saker_status sk_file_create_expendable(const char *path, sk_file_writer *writer,
                                        saker_error *error);
+
+/* For a file that takes long to write. Its temporary name is "<path>.partial", where it outlives a
+ * kill, and what that file holds is left for the caller to read. Then call sk_file_cut. */
+saker_status sk_file_create_resumable(const char *path, sk_file_writer *writer, saker_error *error);
+
+/* Goes on writing after the first `size` bytes, and drops the rest. */
+saker_status sk_file_cut(sk_file_writer *writer, uint64_t size, saker_error *error);
+
+/* Waits until all that was written is on the disk. */
+saker_status sk_file_sync(sk_file_writer *writer, saker_error *error);
+
+/* Fails unless the disk has room for the file to grow to `size`. */
+saker_status sk_file_require_room(const sk_file_writer *writer, uint64_t size, saker_error *error);
 
 /* Removes what writers that were killed have left in `folder`. */
 void sk_file_sweep_partial(const char *folder);

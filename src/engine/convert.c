@@ -8,12 +8,15 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "format/packed_layout.h"
 #include "quant/pack.h"
 #include "quant/recipe.h"
 #include "text/text.h"
 
 /* Beyond this, calibration would take hours on a small machine. */
 static const double most_calibrated_parameters = 20e9;
+
+enum { MOST_TOUCHED_BYTES = 256 << 20 };
 
 typedef struct converter {
     const sk_conversion *task;
@@ -24,6 +27,7 @@ typedef struct converter {
     sk_packed packed[SK_MAX_PARTS]; /* what the latest projection's matrices point into */
     sk_packed widened;              /* an FP8 matrix on its way to be quantized */
     double parameters, parameters_done;
+    size_t touched_bytes; /* of the source, since all of it was last evicted */
 } converter;
 
 static double parameter_count(const sk_weight *weight) {
@@ -54,6 +58,12 @@ static saker_status write_weight(converter *self, sk_weight *weight, const sk_pa
     }
     SK_TRY(sk_packed_add_tensor(self->writer, &tensor, error));
     sk_file_evict(weight->tensor->data, weight->tensor->size);
+    self->touched_bytes += weight->tensor->size;
+    if (self->touched_bytes >
+        MOST_TOUCHED_BYTES) { /* scales, and pages mapped beside the weights */
+        sk_checkpoint_evict(self->task->source);
+        self->touched_bytes = 0;
+    }
     self->parameters_done += parameter_count(weight);
     return report(self, error);
 }
@@ -89,12 +99,43 @@ static saker_status quantize_weight(converter *self, sk_weight *weight, sk_packe
     return write_weight(self, weight, packed, error);
 }
 
+static sk_matrix form_of(const converter *self, const sk_weight *weight) {
+    return sk_converted_form(self->task->bits, weight, &self->model->network.shape);
+}
+
+static size_t written_bytes(const converter *self, const sk_weight *weight) {
+    sk_matrix form = form_of(self, weight);
+    return SK_ROUND_UP(sk_matrix_bytes(&form), SK_PACKED_ALIGNMENT);
+}
+
+/* Calibration goes on with the matrices that an earlier run wrote. */
+static saker_status read_back(converter *self, const sk_projection *projection,
+                              saker_error *error) {
+    for (size_t part = 0; part < projection->part_count; part++) {
+        sk_weight *weight = (sk_weight *)projection->parts[part].matrix;
+        sk_packed *packed = &self->packed[part];
+        sk_matrix form = form_of(self, weight);
+        SK_TRY(sk_packed_reset(packed, form.rows, form.columns, form.encoding, error));
+        SK_TRY(
+            sk_packed_read_next(self->writer, packed->memory.data, sk_matrix_bytes(&form), error));
+        SK_TRY(write_weight(self, weight, packed, error));
+    }
+    return SAKER_OK;
+}
+
 static saker_status observe(void *context, const sk_projection *projection, const float *input,
                             size_t rows, size_t stride, saker_error *error) {
     converter *self = context;
     const sk_weight *first = (const sk_weight *)projection->parts[0].matrix;
+    if (first->role == SK_ROLE_ROUTER) /* the layer before ran its experts as they are stored */
+        sk_checkpoint_evict(self->task->source);
     if (!bits_for(self, first))
         return SAKER_OK;
+    size_t bytes = 0;
+    for (size_t part = 0; part < projection->part_count; part++)
+        bytes += written_bytes(self, (const sk_weight *)projection->parts[part].matrix);
+    if (sk_packed_has_next(self->writer, bytes))
+        return read_back(self, projection, error);
     sk_samples samples = {input, rows, stride, first->matrix.columns, 0};
     for (size_t part = 0; part < projection->part_count; part++)
         if (((const sk_weight *)projection->parts[part].matrix)->role == SK_ROLE_VALUE)
@@ -139,11 +180,16 @@ static saker_status calibrate(converter *self, const saker_tokenizer *tokenizer,
 
 static saker_status convert_weight(converter *self, sk_weight *weight, saker_error *error) {
     const sk_compute *compute = &self->task->compute;
-    if (weight->role ==
-        SK_ROLE_TABLE) { /* it stays in its own file; calibration touched some of it */
-        sk_file_evict(weight->tensor->data, weight->tensor->size);
+    if (weight->role == SK_ROLE_TABLE) {
+        if (self->task->with_tables)
+            SK_TRY(sk_packed_add_tensor(self->writer, weight->tensor, error));
+        sk_file_evict(weight->tensor->data, weight->tensor->size); /* calibration touched some */
         return SAKER_OK;
     }
+    sk_matrix form = form_of(self, weight);
+    bool changes = form.type != weight->matrix.type;
+    if (changes && sk_packed_has_next(self->writer, written_bytes(self, weight)))
+        return write_weight(self, weight, &(sk_packed){.matrix = form}, error);
     sk_type float_type = sk_widened_type(weight, self->task->bits);
     if (float_type != SK_TYPE_OTHER) {
         SK_TRY(widen_weight(self, weight, float_type, self->packed, error));
@@ -163,15 +209,21 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
 
 static saker_status convert(converter *self, const saker_tokenizer *tokenizer, saker_error *error) {
     sk_weight *weights = self->model->network.weights;
-    for (const sk_weight *weight = weights; weight; weight = weight->next)
-        self->parameters += weight->role == SK_ROLE_TABLE ? 0 : parameter_count(weight);
+    uint64_t bytes = 0;
+    for (const sk_weight *weight = weights; weight; weight = weight->next) {
+        bool is_table = weight->role == SK_ROLE_TABLE;
+        self->parameters += is_table ? 0 : parameter_count(weight);
+        bytes += is_table && !self->task->with_tables ? 0 : written_bytes(self, weight);
+    }
+    SK_TRY(sk_packed_expect(self->writer, bytes, error));
     SK_TRY(report(self, error));
     if (self->task->bits)
         SK_TRY(calibrate(self, tokenizer, error));
     for (sk_weight *weight = weights; weight; weight = weight->next)
         if (weight->matrix.data == weight->tensor->data) /* not replaced in calibration */
             SK_TRY(convert_weight(self, weight, error));
-    return sk_pack_attachments(self->task->source, tokenizer, self->writer, error);
+    return sk_pack_attachments(self->task->source, tokenizer, self->task->replacement, self->writer,
+                               error);
 }
 
 saker_status sk_convert(const sk_conversion *task, sk_packed_writer *writer, saker_error *error) {

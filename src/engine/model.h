@@ -31,6 +31,9 @@ struct saker_model {
     bool has_budget;          /* that it must keep to */
     sk_residency *residency;  /* NULL unless its experts stream */
 
+    bool is_outline;                        /* it has no weights, and these instead: */
+    uint64_t source_bytes, converted_bytes; /* see saker_forecast */
+
     /* Held by a step, and by whatever else touches the stores. */
     sk_turns turns;
     sk_batch_row *rows; /* the step's */
@@ -69,6 +72,12 @@ saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options
 /* The most rows of a prompt for one step. */
 static inline size_t sk_model_prompt_rows(const saker_model *model) {
     return (size_t)SK_MAX(model->memory.prompt_rows, SK_STEP_ROWS);
+}
+
+static inline saker_status sk_refuse_outline(const saker_model *model, saker_error *error) {
+    if (model->is_outline)
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "this is only a model's outline; load it");
+    return SAKER_OK;
 }
 
 /* Makes a model of nothing yet, or gives NULL. */

@@ -43,6 +43,7 @@ static saker_status open_sequence(saker_model *model, const saker_sequence *sour
 saker_status saker_sequence_create(saker_model *model, const saker_sequence_options *given,
                                    saker_sequence **sequence, saker_error *error) {
     *sequence = NULL;
+    SK_TRY(sk_refuse_outline(model, error));
     saker_sequence_options options;
     SK_TRY(sk_options_read(&options, sizeof options, given, error));
     if (options.window < 0 || options.sink_tokens < 0)

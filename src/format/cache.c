@@ -135,17 +135,32 @@ static saker_status get_from_slot(const sk_cache_request *request, const cache_s
     return status;
 }
 
-saker_status sk_cache_get(const sk_cache_request *request, sk_checkpoint **checkpoint,
-                          saker_error *error) {
+typedef saker_status slot_action(const sk_cache_request *request, const cache_slot *slot,
+                                 sk_checkpoint **checkpoint, saker_error *error);
+
+static saker_status with_slot(slot_action *act, const sk_cache_request *request,
+                              sk_checkpoint **checkpoint, saker_error *error) {
     *checkpoint = NULL;
     cache_slot slot = {0};
     saker_status status = find_slot(request, &slot, error);
     if (status == SAKER_OK)
-        status = get_from_slot(request, &slot, checkpoint, error);
+        status = act(request, &slot, checkpoint, error);
     sk_buffer_free(&slot.folder);
     sk_buffer_free(&slot.path);
     sk_buffer_free(&slot.lock_path);
     return status;
+}
+
+saker_status sk_cache_get(const sk_cache_request *request, sk_checkpoint **checkpoint,
+                          saker_error *error) {
+    return with_slot(get_from_slot, request, checkpoint, error);
+}
+
+/* Without a cache folder there is nothing to find. */
+saker_status sk_cache_find(const sk_cache_request *request, sk_checkpoint **checkpoint,
+                           saker_error *error) {
+    saker_status status = with_slot(open_kept, request, checkpoint, error);
+    return status == SAKER_ERROR_IO ? SAKER_OK : status;
 }
 
 typedef void entry_visitor(void *user, const saker_cache_entry *entry);

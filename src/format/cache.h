@@ -25,4 +25,8 @@ typedef struct sk_cache_request {
 saker_status sk_cache_get(const sk_cache_request *request, sk_checkpoint **checkpoint,
                           saker_error *error);
 
+/* Only opens it. Succeeds with a NULL checkpoint if it is missing or damaged. */
+saker_status sk_cache_find(const sk_cache_request *request, sk_checkpoint **checkpoint,
+                           saker_error *error);
+
 #endif

@@ -91,19 +91,34 @@ static saker_status read_path(sk_checkpoint *checkpoint, const char *path,
     return sk_reader_sort_tensors(checkpoint, error);
 }
 
-saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
-                                sk_checkpoint **checkpoint, saker_error *error) {
+static saker_status open_path(const char *path, sk_checkpoint_parts parts, bool may_be_bare,
+                              sk_checkpoint **checkpoint, saker_error *error) {
     *checkpoint = NULL;
     sk_checkpoint *opened = calloc(1, sizeof *opened);
     if (!opened)
         return sk_fail_memory(error);
     opened->path = "";
+    opened->may_be_bare = may_be_bare;
     saker_status status = path ? read_path(opened, path, parts, error) : SAKER_OK;
     if (status == SAKER_OK)
         *checkpoint = opened;
     else
         sk_checkpoint_close(opened);
     return status;
+}
+
+saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
+                                sk_checkpoint **checkpoint, saker_error *error) {
+    return open_path(path, parts, false, checkpoint, error);
+}
+
+saker_status sk_checkpoint_open_or_bare(const char *path, sk_checkpoint **checkpoint,
+                                        saker_error *error) {
+    return open_path(path, SK_WITH_TENSORS, true, checkpoint, error);
+}
+
+bool sk_checkpoint_is_bare(const sk_checkpoint *checkpoint) {
+    return checkpoint->is_bare;
 }
 
 void sk_checkpoint_close(sk_checkpoint *checkpoint) {
@@ -214,6 +229,11 @@ const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, c
 
 const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index) {
     return index < checkpoint->attachment_count ? &checkpoint->attachments[index] : NULL;
+}
+
+void sk_checkpoint_evict(const sk_checkpoint *checkpoint) {
+    for (size_t i = 0; i < checkpoint->mapping_count; i++)
+        sk_file_evict(checkpoint->mappings[i].data, checkpoint->mappings[i].size);
 }
 
 size_t sk_checkpoint_find_mapping(const sk_checkpoint *checkpoint, const void *data) {

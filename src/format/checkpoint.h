@@ -52,6 +52,13 @@ typedef enum sk_checkpoint_parts {
 /* Opens a folder, a GGUF file or a packed file. A NULL `path` gives an empty checkpoint. */
 saker_status sk_checkpoint_open(const char *path, sk_checkpoint_parts parts,
                                 sk_checkpoint **checkpoint, saker_error *error);
+
+/* The same with tensors, but a folder that lacks some or all files of weights gives a bare
+ * checkpoint: one with a config, and no tensors. */
+saker_status sk_checkpoint_open_or_bare(const char *path, sk_checkpoint **checkpoint,
+                                        saker_error *error);
+bool sk_checkpoint_is_bare(const sk_checkpoint *checkpoint);
+
 void sk_checkpoint_close(sk_checkpoint *checkpoint);
 
 /* Attaches the user's file under `name`, in place of the checkpoint's own. The file may be a
@@ -90,6 +97,9 @@ const sk_tensor *sk_checkpoint_part(const sk_checkpoint *checkpoint, const char 
 const sk_tensor *sk_checkpoint_tensor_at(const sk_checkpoint *checkpoint, size_t index);
 const sk_attachment *sk_checkpoint_attachment(const sk_checkpoint *checkpoint, const char *name);
 const sk_attachment *sk_checkpoint_attachment_at(const sk_checkpoint *checkpoint, size_t index);
+
+/* Takes all of its files out of resident memory. */
+void sk_checkpoint_evict(const sk_checkpoint *checkpoint);
 
 /* The files that its tensors and attachments lie in. The first gives the index of the one that
  * holds `data`, or how many there are if none does. */

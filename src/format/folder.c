@@ -52,6 +52,11 @@ static saker_status read_attachment(sk_checkpoint *checkpoint, const char *name,
 static saker_status read_shard(sk_checkpoint *checkpoint, const char *name, saker_error *error) {
     const char *path;
     SK_TRY(find(checkpoint, name, &path, error));
+    checkpoint->is_bare |= !path && checkpoint->may_be_bare;
+    if (checkpoint->is_bare) {
+        checkpoint->tensor_count = 0;
+        return SAKER_OK;
+    }
     if (!path)
         return sk_fail(error, SAKER_ERROR_IO,
                        "%s/%.200s is missing, though " INDEX_NAME " lists it; download it again",
@@ -138,6 +143,10 @@ saker_status sk_read_folder(sk_checkpoint *checkpoint, sk_checkpoint_parts parts
     const char *weights, *index;
     SK_TRY(find(checkpoint, WEIGHTS_NAME, &weights, error));
     SK_TRY(find(checkpoint, INDEX_NAME, &index, error));
+    checkpoint->is_bare = !weights && !index && checkpoint->may_be_bare &&
+                          sk_checkpoint_attachment(checkpoint, "config.json");
+    if (checkpoint->is_bare)
+        return sk_reader_parse_config(checkpoint, error);
     if (!weights && !index)
         return explain_missing_weights(checkpoint->path, error);
     SK_TRY(sk_reader_parse_config(checkpoint, error));

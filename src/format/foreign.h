@@ -33,7 +33,23 @@ typedef struct sk_foreign_matrix {
 /* One of the matrix's scales or biases. */
 float sk_foreign_scale(const sk_foreign_matrix *matrix, const void *values, size_t index);
 
-bool sk_has_foreign_matrices(const sk_checkpoint *checkpoint);
+typedef enum sk_storage {
+    SK_STORED_AS_FLOATS,
+    SK_STORED_PACKED,
+    SK_STORED_AS_FOREIGN_CODES,
+    SK_STORED_AS_FP8,
+} sk_storage;
+
+/* The last of those that any of its matrices is. */
+sk_storage sk_checkpoint_storage(const sk_checkpoint *checkpoint);
+
+/* The float type that the config names, or else BF16. */
+sk_type sk_config_float_type(const json_object *config);
+
+/* For a bare checkpoint: sets the encoding and the reader that its config implies for a module, if
+ * that is foreign. */
+void sk_foreign_imagine(const sk_checkpoint *checkpoint, const char *module, size_t columns,
+                        sk_foreign_matrix *matrix);
 
 /* Checks and describes the matrix of `module` ("model.layers.0.mlp.up_proj"). */
 saker_status sk_foreign_find(const sk_checkpoint *checkpoint, const char *module,

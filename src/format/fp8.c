@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/affix.h"
 #include "base/half.h"
 #include "base/number.h"
 #include "format/reader.h"
@@ -30,14 +29,6 @@ bool sk_tensor_is_fp8(const sk_tensor *tensor) {
     return tensor->type == SK_TYPE_OTHER && strcmp(tensor->type_name, "F8_E4M3") == 0;
 }
 
-bool sk_has_fp8_matrices(const sk_checkpoint *checkpoint) {
-    const sk_tensor *tensor;
-    for (size_t i = 0; (tensor = sk_checkpoint_tensor_at(checkpoint, i)); i++)
-        if (sk_tensor_is_fp8(tensor) && sk_ends_with(tensor->name, ".weight"))
-            return true;
-    return false;
-}
-
 /* A sign, four bits of exponent with a bias of 7, and three of mantissa. There is no infinity. */
 static float from_e4m3(uint8_t code) {
     uint32_t sign = (uint32_t)(code & 0x80) << 24, rest = code & 0x7f;
@@ -48,7 +39,7 @@ static float from_e4m3(uint8_t code) {
     return sk_float_from_bits(sign | bits);
 }
 
-static void read_row(const sk_foreign_matrix *matrix, size_t row, float *out) {
+void sk_fp8_read_row(const sk_foreign_matrix *matrix, size_t row, float *out) {
     const uint8_t *codes = (const uint8_t *)matrix->tensor->data + row * matrix->columns;
     size_t block = row / matrix->block_rows * SK_CEIL_DIV(matrix->columns, matrix->block_columns);
     for (size_t column = 0; column < matrix->columns; block++) {
@@ -86,7 +77,7 @@ static saker_status describe(const sk_checkpoint *checkpoint, const char *module
                                   .block_columns = block[1],
                                   .encoding.scale_type = scales->type,
                                   .block_scales = scales,
-                                  .read_row = read_row};
+                                  .read_row = sk_fp8_read_row};
     return SAKER_OK;
 }
 

@@ -8,7 +8,7 @@
 saker_status sk_fp8_check_config(const json_object *config, saker_error *error);
 
 bool sk_tensor_is_fp8(const sk_tensor *tensor);
-bool sk_has_fp8_matrices(const sk_checkpoint *checkpoint);
+void sk_fp8_read_row(const sk_foreign_matrix *matrix, size_t row, float *out);
 
 /* Checks and describes a module whose weight is FP8. */
 saker_status sk_fp8_find(const sk_checkpoint *checkpoint, const char *module,

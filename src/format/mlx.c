@@ -108,16 +108,27 @@ static json_object *find_override(const json_object *settings, const char *modul
     return sk_json_get(settings, stack);
 }
 
+static const json_object *settings_for(const json_object *config, const char *module) {
+    const json_object *settings = settings_of(config), *override = find_override(settings, module);
+    return json_object_is_type(override, json_type_object) ? override : settings;
+}
+
+void sk_mlx_imagine(const json_object *config, const char *module, size_t columns,
+                    sk_foreign_matrix *matrix) {
+    if (read_settings(settings_for(config, module), matrix, NULL) != SAKER_OK ||
+        columns % matrix->block_columns)
+        return;
+    matrix->encoding.scale_type = sk_config_float_type(config);
+    matrix->read = read_block;
+}
+
 saker_status sk_mlx_find(const sk_checkpoint *checkpoint, const char *module,
                          sk_foreign_matrix *matrix, saker_error *error) {
     const sk_tensor *weight = sk_checkpoint_part(checkpoint, module, "weight");
     const sk_tensor *scales = sk_checkpoint_part(checkpoint, module, "scales");
     if (!scales && !(weight && weight->type == SK_TYPE_U32))
         return SAKER_OK;
-    json_object *settings = settings_of(sk_checkpoint_config(checkpoint));
-    json_object *override = find_override(settings, module);
-    if (json_object_is_type(override, json_type_object))
-        settings = override;
+    const json_object *settings = settings_for(sk_checkpoint_config(checkpoint), module);
     saker_status status = read_settings(settings, matrix, error);
     if (status == SAKER_OK)
         status = describe(weight, scales, sk_checkpoint_part(checkpoint, module, "biases"), matrix,

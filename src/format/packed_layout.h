@@ -18,6 +18,17 @@ typedef struct sk_packed_header {
     char zeros[52];
 } sk_packed_header;
 
+/* Stands in the header's place in a file that is still being written, and can be taken up again. */
+#define SK_PARTIAL_MAGIC "\x89SKPAR\r\n"
+
+typedef struct sk_partial_header {
+    char magic[8];
+    uint64_t version;
+    uint64_t key;  /* covers all that the contents depend on */
+    uint64_t size; /* this much is on the disk, and ends with a tensor */
+    char zeros[32];
+} sk_partial_header;
+
 /* Ends the file, right after the directory, so that the file can be written in one pass. */
 typedef struct sk_packed_trailer {
     uint64_t directory_size;

@@ -13,6 +13,7 @@ struct sk_checkpoint {
     const char *path;
     const char *source, *variant; /* as a packed file records them; else NULL */
     uint64_t weights_identity;
+    bool may_be_bare, is_bare;
     json_object *config;
     sk_checkpoint *table_holder; /* the source of a packed file that lacks its tables; or NULL */
 

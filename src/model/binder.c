@@ -6,6 +6,8 @@
 #include "base/affix.h"
 #include "base/number.h"
 
+enum { MOST_IMAGINED_BYTES = 256 << 20 };
+
 typedef struct tensor_name {
     char text[256];
 } tensor_name;
@@ -63,11 +65,43 @@ const sk_tensor *sk_bind_peek(sk_binder *binder, const char *module) {
     return sk_checkpoint_tensor(binder->checkpoint, full_name(binder, module, ".weight").text);
 }
 
+static bool is_bare(const sk_binder *binder) {
+    return sk_checkpoint_is_bare(binder->checkpoint);
+}
+
+/* No file bounds how many a config asks for. */
+static const sk_tensor *imagine_tensor(sk_binder *binder) {
+    static const sk_tensor blank = {.name = "", .path = "", .type_name = ""};
+    if (binder->network->arena.total > MOST_IMAGINED_BYTES)
+        sk_config_fail(binder, SAKER_ERROR_LIMIT, "it describes more tensors than any model has");
+    return &blank;
+}
+
+static sk_matrix imagine_floats(const sk_binder *binder, size_t rows, size_t columns) {
+    bool named_there = sk_json_get(binder->config, "dtype");
+    const json_object *top = sk_checkpoint_config(binder->checkpoint);
+    return (sk_matrix){rows, columns,
+                       .type = sk_config_float_type(named_there ? binder->config : top)};
+}
+
+static const sk_matrix *imagine_matrix(const sk_binder *binder, const char *module,
+                                       sk_weight *weight, size_t rows, size_t columns) {
+    weight->matrix = imagine_floats(binder, rows, columns);
+    if (weight->role != SK_ROLE_ROUTER && weight->role != SK_ROLE_TABLE)
+        sk_foreign_imagine(binder->checkpoint, module, columns, &weight->foreign);
+    if (weight->foreign.read || weight->foreign.read_row)
+        weight->foreign.tensor = weight->tensor;
+    return &weight->matrix;
+}
+
 static sk_weight *add_weight(sk_binder *binder, tensor_name name, sk_role role) {
     sk_weight *weight = sk_bind_memory(binder, 1, sizeof *weight);
     if (!weight)
         return NULL;
-    weight->tensor = sk_checkpoint_tensor(binder->checkpoint, name.text);
+    weight->tensor = is_bare(binder) ? imagine_tensor(binder)
+                                     : sk_checkpoint_tensor(binder->checkpoint, name.text);
+    if (!sk_bind_ok(binder))
+        return NULL;
     if (!weight->tensor) {
         sk_bind_record(binder,
                        sk_fail(binder->error, SAKER_ERROR_FORMAT, "%s: the tensor %s is missing",
@@ -113,6 +147,9 @@ const sk_matrix *sk_bind_matrix(sk_binder *binder, const char *module, sk_role r
     sk_weight *weight = add_weight(binder, full_name(binder, module, ".weight"), role);
     if (!weight)
         return NULL;
+    if (is_bare(binder))
+        return imagine_matrix(binder, full_name(binder, module, "").text, weight, (size_t)rows,
+                              (size_t)columns);
     sk_bind_record(binder, sk_foreign_find(binder->checkpoint, full_name(binder, module, "").text,
                                            &weight->foreign, binder->error));
     if (!sk_bind_ok(binder))
@@ -134,6 +171,13 @@ static float *bind_floats(sk_binder *binder, tensor_name name, int rank, const s
     sk_weight *weight = add_weight(binder, name, SK_ROLE_VECTOR);
     if (!weight)
         return NULL;
+    if (is_bare(binder)) {
+        weight->matrix = imagine_floats(binder, 1, 1);
+        for (int axis = 0; axis < rank; axis++)
+            weight->matrix.columns *= shape[axis];
+        return sk_bind_memory(binder, SK_ROUND_UP(weight->matrix.columns, SK_MAX_GROUP),
+                              sizeof(float));
+    }
     const sk_tensor *tensor = weight->tensor;
     sk_bind_record(binder, check_tensor(tensor, sk_type_is_float(tensor->type), tensor->shape, rank,
                                         shape, binder->error));
@@ -167,9 +211,11 @@ const uint32_t *sk_bind_ids(sk_binder *binder, const char *name, int32_t count) 
         return NULL;
     const sk_tensor *tensor = weight->tensor;
     size_t size = (size_t)count;
+    weight->matrix = (sk_matrix){1, size, SK_TYPE_I64, .data = tensor->data};
+    if (is_bare(binder))
+        return sk_bind_memory(binder, size, sizeof(uint32_t));
     sk_bind_record(binder, check_tensor(tensor, tensor->type == SK_TYPE_I64, tensor->shape, 1,
                                         &size, binder->error));
-    weight->matrix = (sk_matrix){1, size, tensor->type, .data = tensor->data};
     uint32_t *ids = sk_bind_memory(binder, size, sizeof *ids);
     for (size_t i = 0; ids && i < size && sk_bind_ok(binder); i++) {
         uint64_t id;
@@ -227,6 +273,8 @@ static bool is_in_optional_layer(const sk_binder *binder, const char *name) {
 }
 
 void sk_refuse_unbound(sk_binder *binder) {
+    if (is_bare(binder))
+        return;
     const sk_tensor *tensors = sk_checkpoint_tensor_at(binder->checkpoint, 0);
     size_t count = 0;
     while (sk_checkpoint_tensor_at(binder->checkpoint, count))

@@ -9,12 +9,21 @@ typedef struct mtp {
 
 enum { MAX_STORED_HEADS = 16 };
 
+/* Without tensors there is only the config to go by, which MLX keeps while it drops the head. */
+static bool is_promised(const sk_binder *binder) {
+    return sk_checkpoint_is_bare(binder->checkpoint) &&
+           sk_checkpoint_storage(binder->checkpoint) != SK_STORED_AS_FOREIGN_CODES &&
+           (json_object_get_int(sk_json_get(binder->config, "num_nextn_predict_layers")) > 0 ||
+            json_object_get_int(sk_json_get(binder->config, "mtp_num_hidden_layers")) > 0);
+}
+
 /* The head's own modules lie within `layer`, unless that is -1. */
 static bool begin(sk_binder *binder, const sk_mtp_names *names, int32_t layer, sk_binder *head) {
     sk_binder probe = *binder;
     probe.layer = layer;
-    mtp *self =
-        sk_bind_peek(&probe, names->linear) ? sk_bind_memory(binder, 1, sizeof *self) : NULL;
+    mtp *self = sk_bind_peek(&probe, names->linear) || is_promised(binder)
+                    ? sk_bind_memory(binder, 1, sizeof *self)
+                    : NULL;
     if (!self)
         return false;
     sk_network *model = binder->network, *network = model->mtp = &self->network;

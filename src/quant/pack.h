@@ -21,6 +21,11 @@ static inline saker_status sk_packed_reset(sk_packed *packed, size_t rows, size_
     return SAKER_OK;
 }
 
+static inline sk_encoding sk_quantized_encoding(int bits) {
+    return (sk_encoding){bits, SK_MAX_GROUP, SK_TYPE_F16, .has_column_scales = true,
+                         .rotated = true};
+}
+
 /* Quantizes a float matrix so that its outputs, on inputs like the measured ones, change least. */
 saker_status sk_quantize(const sk_compute *compute, const sk_matrix *source, int bits,
                          const sk_statistics *statistics, sk_packed *packed, saker_error *error);

@@ -190,8 +190,8 @@ static void round_strip(void *context, size_t task, int thread) {
 
 saker_status sk_quantize(const sk_compute *compute, const sk_matrix *source, int bits,
                          const sk_statistics *statistics, sk_packed *packed, saker_error *error) {
-    sk_encoding encoding = {bits, GROUP, SK_TYPE_F16, .has_column_scales = true, .rotated = true};
-    SK_TRY(sk_packed_reset(packed, source->rows, source->columns, encoding, error));
+    SK_TRY(
+        sk_packed_reset(packed, source->rows, source->columns, sk_quantized_encoding(bits), error));
     memcpy((float *)sk_column_scales(&packed->matrix), statistics->column_scales,
            statistics->columns * sizeof(float));
     sk_pages strips = {0};

@@ -1,5 +1,7 @@
 #include "quant/recipe.h"
 
+#include "quant/pack.h"
+
 /* The matrices whose rounding does the most harm for their size. `depth` is the share of the layers
  * that come before. */
 static bool is_sensitive(sk_role role, double depth) {
@@ -34,4 +36,17 @@ sk_type sk_widened_type(const sk_weight *weight, int asked) {
         return asked ? SK_TYPE_F16 : SK_TYPE_F32;
     bool unquantized = !asked || weight->role == SK_ROLE_ROUTER;
     return weight->foreign.read_row && unquantized ? SK_TYPE_F32 : SK_TYPE_OTHER;
+}
+
+sk_matrix sk_converted_form(int asked, const sk_weight *weight, const sk_shape *shape) {
+    size_t rows = weight->matrix.rows, columns = weight->matrix.columns;
+    sk_type widened = sk_widened_type(weight, asked);
+    int bits = asked && weight->role != SK_ROLE_TABLE ? sk_recipe_bits(asked, weight, shape) : 0;
+    if (widened != SK_TYPE_OTHER)
+        return (sk_matrix){rows, columns, .type = widened};
+    if (weight->foreign.read)
+        return (sk_matrix){rows, columns, SK_TYPE_PACKED, weight->foreign.encoding, NULL};
+    if (bits)
+        return (sk_matrix){rows, columns, SK_TYPE_PACKED, sk_quantized_encoding(bits), NULL};
+    return (sk_matrix){rows, columns, weight->matrix.type, weight->matrix.encoding, NULL};
 }

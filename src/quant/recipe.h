@@ -15,4 +15,7 @@ int sk_recipe_bits(int asked, const sk_weight *weight, const sk_shape *shape);
  * weights are to keep their values. */
 sk_type sk_widened_type(const sk_weight *weight, int asked);
 
+/* What conversion makes of a weight, without data. */
+sk_matrix sk_converted_form(int asked, const sk_weight *weight, const sk_shape *shape);
+
 #endif

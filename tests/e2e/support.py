@@ -11,6 +11,8 @@ SAKER = BUILD / "saker"
 FIXTURES = ROOT / "tests" / "fixtures"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
+LOAD = "bench", "--prompt-tokens", 0, "--gen-tokens", 0  # loads a model, and does no more
+
 
 def saker(*arguments, stdin="", env=None, status=0):
     """Runs the program and checks its exit status."""

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import SAKER, saker, saker_error, saker_json
+from support import LOAD, SAKER, saker, saker_error, saker_json
 from terminal import Terminal
 from tiny import make_tiny_model
 
@@ -69,7 +69,7 @@ def test_a_signal_during_quantizing_leaves_nothing_in_use(small_model, cache, ho
 
 
 def test_a_terminal_gets_a_progress_bar(cache, tmp_path):
-    with Terminal("info", make_tiny_model(tmp_path / "tiny"), "--quantize") as terminal:
+    with Terminal(*LOAD, "--model", make_tiny_model(tmp_path / "tiny"), "--quantize") as terminal:
         terminal.expect(r"\rquantizing \[#+\] 100%")
         assert terminal.finish() == 0
 
@@ -91,8 +91,8 @@ def test_only_the_default_model_is_quantized_unasked(cache, monkeypatch):
     default = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     assert default in saker_error("info")
     make_cached_repo(default)
-    assert saker_json("info") == saker_json("info", default, "--bits", 4)
-    assert saker_json("info") == saker_json("info", default, "--quantize")
+    calls = [(), (default, "--bits", 4), (default, "--quantize")]
+    assert len({saker_json("info", *call)["weight_bytes"] for call in calls}) == 1
     assert not saker_json("info", default)["quantized"]
     assert not saker_json("info", env={"SAKER_MODEL": default})["quantized"]
 
@@ -123,12 +123,12 @@ def test_rm_of_a_folder_deletes_only_its_packed_files(cache, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     model = make_tiny_model(tmp_path / "org" / "tiny")
     files = sorted(model.iterdir())
-    saker("info", "org/tiny", "--quantize")
+    saker(*LOAD, "--model", "org/tiny", "--quantize")
     assert "nothing of it is cached" in saker_error("rm", "org")
     saker("rm", "org/tiny")
     assert (saker_json("list")["packed"], sorted(model.iterdir())) == ([], files)
 
-    saker("info", "org/tiny", "--quantize")
+    saker(*LOAD, "--model", "org/tiny", "--quantize")
     shutil.rmtree(model)
     assert "no such file or folder" in saker_error("info", "org/tiny")
     saker("rm", "./org/tiny/")

@@ -77,7 +77,7 @@ static void shards_become_one_directory(void **state) {
         sk_checkpoint_tensor(checkpoint, "model.layers.1.self_attn.q_proj.weight");
     assert_true(query->type == SK_TYPE_BF16 && query->rank == 2);
     assert_true(query->shape[0] == 144 && query->shape[1] == 72);
-    assert_false(sk_checkpoint_is_packed(checkpoint) || sk_has_foreign_matrices(checkpoint));
+    assert_false(sk_checkpoint_is_packed(checkpoint) || sk_checkpoint_storage(checkpoint) == SK_STORED_AS_FOREIGN_CODES);
     sk_checkpoint_close(checkpoint);
 }
 
@@ -91,7 +91,7 @@ static void mlx_modules_take_their_own_settings(void **state) {
                  {"model.layers.0.mlp.up_proj", 4, 64},
                  {"model.layers.1.mlp.up_proj", 0, 0}};
     sk_checkpoint *checkpoint = open_whole(FIXTURES "/mlx-mixed");
-    assert_true(sk_has_foreign_matrices(checkpoint));
+    assert_int_equal(sk_checkpoint_storage(checkpoint), SK_STORED_AS_FOREIGN_CODES);
     for (size_t i = 0; i < SK_COUNT(cases); i++) {
         sk_foreign_matrix matrix;
         assert_ok(sk_foreign_find(checkpoint, cases[i].module, &matrix, &test_error));

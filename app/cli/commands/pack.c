@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "cli/model.h"
@@ -24,11 +25,15 @@ static saker_status pack(const cli_call *call, saker_error *error) {
     if (stat(settings->out, &file) == 0 && !S_ISREG(file.st_mode))
         return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", settings->out);
 
-    cli_model model;
-    CLI_TRY(cli_load_model(call, &model, error));
-    saker_status status = saker_model_save(model.handle, settings->out, error);
-    saker_model_free(model.handle);
+    saker_model_options options = cli_model_options(call);
+    char *path;
+    CLI_TRY(cli_locate_model(cli_model_name(call), HUB_WEIGHTS, false, &path, error));
+    saker_status status = saker_model_pack(path, &options, settings->out, error);
+    free(path);
     CLI_TRY(status);
+    cli_model model;
+    CLI_TRY(cli_outline_model(&(cli_call){.model = settings->out, .threads = 1}, &model, error));
+    cli_model_free(&model);
     if (stat(settings->out, &file) != 0)
         return cli_fail_errno(error, settings->out);
 
@@ -44,7 +49,8 @@ const cli_command cli_pack_command = {
     .summary = "write a model as one self-contained file",
     .operand = "[MODEL] --out FILE",
     .details = "Writes the weights, the tokenizer and the chat template as one file, which\n"
-               "--model then takes without any other.\n",
+               "--model then takes without any other. It converts a matrix at a time,\n"
+               "into FILE.partial; if it is stopped, the same command goes on from there.\n",
     .examples = "  saker pack HuggingFaceTB/SmolLM2-360M-Instruct --bits 4 --out small.saker\n"
                 "  saker run --model small.saker --prompt 'Hello'\n",
     .uses = CLI_USES_ALL,

@@ -188,8 +188,7 @@ static saker_status start_reads(sk_expert_cache *cache, saker_error *error) {
         absent->first++;
         cache->fetched_count++;
         expert->fetched = true;
-        expert->fetch.into =
-            (char *)expert->memory.data + -(uintptr_t)expert->memory.data % SK_DISK_BLOCK;
+        expert->fetch.into = sk_disk_align(expert->memory.data);
         sk_fetcher_start(cache->fetcher, &expert->fetch);
         add_traffic(cache, (saker_expert_traffic){.read_bytes = sk_fetch_size(&expert->fetch)});
     }

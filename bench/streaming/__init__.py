@@ -1,0 +1,1 @@
+"""Experts that stream from disk: python -m bench.streaming."""
