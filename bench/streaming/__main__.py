@@ -13,7 +13,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bench.engines import parse_batched_bench
 from bench.machine import Machine, median_limit
+from bench.plan import Job
 from bench.streaming.checkpoint import Shape, write_checkpoint
 from bench.streaming.disk import best_read_rate, forget, memory_cap
 from bench.system import ROOT, BenchError, cpu_name, run, run_json, say
@@ -26,7 +28,7 @@ def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.streaming", description=__doc__)
     parser.add_argument("folder", type=Path, help="on the disk to measure")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--llama-bench", type=Path, help="times that program instead")
+    parser.add_argument("--llama-cpp", type=Path, help="its bin folder; times that engine instead")
     parser.add_argument("--gibibytes", type=float, default=3, help="the budget and the cap")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--gen-tokens", type=int, default=24)
@@ -83,11 +85,13 @@ def time_saker(given: argparse.Namespace, packed: Path, budget: int) -> Figures:
 def time_llama_cpp(given: argparse.Namespace, source: Path, budget: int) -> Figures:
     """Repacking would copy every expert into memory, so it is off."""
     forget(source)
-    work = ["-p", PROMPT_TOKENS, "-n", given.gen_tokens, "-r", 1, "--no-warmup", "--no-repack", 1]
+    job = Job("prefill", PROMPT_TOKENS, given.gen_tokens)
+    flags = ["-m", source, "-t", given.threads, "-tb", given.threads, "-c", 768, "-ub", job.prompt]
+    flags += ["-npp", job.prompt, "-ntg", job.steps, "-npl", 1, "--load-mode", "mmap", "--no-repack"]
     with memory_cap(budget) as capped:
-        command = [*capped, given.llama_bench, "-m", source, "-t", given.threads, "-o", "json"]
-        prefill, decode = json.loads(run([*command, *work]).stdout)
-    return {"prefill_tps": prefill["avg_ts"], "decode_tps": decode["avg_ts"]}
+        result = run([*capped, given.llama_cpp / "llama-batched-bench", *flags])
+    rates = parse_batched_bench(result.stdout + result.stderr, job)
+    return {"prefill_tps": rates["prefill"], "decode_tps": rates["decode"]}
 
 
 def main() -> None:
@@ -96,7 +100,7 @@ def main() -> None:
     budget = int(given.gibibytes * (1 << 30))
     rounds = []
     for _ in range(given.rounds):
-        timer, file = (time_llama_cpp, source) if given.llama_bench else (time_saker, packed)
+        timer, file = (time_llama_cpp, source) if given.llama_cpp else (time_saker, packed)
         rounds.append(timer(given, file, budget))
         say(json.dumps(rounds[-1]))
     if rounds:

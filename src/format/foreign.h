@@ -20,7 +20,8 @@ typedef struct sk_foreign_matrix {
     sk_encoding encoding; /* the packed one that holds the same values */
     const void *scales, *biases; /* where the layout keeps them apart from the codes */
 
-    /* Fills a zeroed block. Blocks are counted row by row. */
+    /* Fills a block whose codes are zero, and sets the same fields each time. Blocks are counted
+     * row by row. */
     void (*read)(const struct sk_foreign_matrix *matrix, size_t index, sk_foreign_block *block);
 
     /* FP8 has no packed encoding. It has these in place of `read`, and its last blocks may be

@@ -30,8 +30,10 @@ void sk_read_floats(float *out, const void *data, sk_type type, size_t first, si
 
 static void write_float(void *data, sk_type type, size_t index, float value) {
     uint16_t half = type == SK_TYPE_F16 ? sk_to_f16(value) : sk_float_bits(value) >> 16;
-    size_t size = sk_type_size(type);
-    memcpy((char *)data + index * size, type == SK_TYPE_F32 ? (void *)&value : &half, size);
+    if (type == SK_TYPE_F32)
+        memcpy((char *)data + index * sizeof value, &value, sizeof value);
+    else
+        memcpy((char *)data + index * sizeof half, &half, sizeof half);
 }
 
 /* Where one plane keeps the four codes that a row has in a slice: one in each byte of a word. */
@@ -87,11 +89,32 @@ void sk_read_group(const sk_matrix *matrix, size_t row, size_t column, sk_row_gr
     }
 }
 
+/* One row's codes in a unit. With constant `bits`, all places are worked out when it is compiled.
+ */
+__attribute__((always_inline)) static inline void write_unit(char *unit, const uint8_t *codes,
+                                                             int bits) {
+    const sk_encoding encoding = {.bits = bits};
+    const int planes = plane_count(&encoding);
+    uint32_t lines[8] = {0};
+#pragma GCC unroll 8
+    for (int slice = 0; slice < SK_UNIT_SLICES; slice++)
+#pragma GCC unroll 2
+        for (int plane = 0; plane < planes; plane++) {
+            place at = find_place(&encoding, 0, slice, plane);
+            size_t line = (at.offset - sk_group_header_bytes(&encoding)) / SK_SLICE_BYTES;
+            lines[line] |= (load_word(codes + slice * 4) >> at.position & at.mask) << at.shift;
+        }
+#pragma GCC unroll 8
+    for (int line = 0; line < bits; line++)
+        memcpy(unit + line * SK_SLICE_BYTES, &lines[line], sizeof *lines);
+}
+
 void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk_row_group *group) {
     const sk_encoding encoding = matrix->encoding;
     char *header = (char *)matrix->data + sk_group_offset(matrix, row, column);
     size_t lane = row % SK_PANEL_ROWS;
-    char *scales = (char *)matrix->data + sk_scales_offset(matrix, row, column);
+    char *scales =
+        encoding.subgroup ? (char *)matrix->data + sk_scales_offset(matrix, row, column) : header;
     write_float(scales, encoding.scale_type, lane, group->scale);
     if (encoding.has_bias)
         write_float(scales, encoding.scale_type, SK_PANEL_ROWS + lane, group->bias);
@@ -101,14 +124,18 @@ void sk_write_group(const sk_matrix *matrix, size_t row, size_t column, const sk
         if (encoding.has_bias)
             header[(count + i) * SK_PANEL_ROWS + lane] = (char)group->subbiases[i];
     }
-    for (int slice = 0; slice < encoding.group / 4; slice++) {
-        uint32_t codes = load_word(group->codes + slice * 4);
-        for (int plane = 0; plane < plane_count(&encoding); plane++) {
-            place at = find_place(&encoding, row, slice, plane);
-            uint32_t fields = (codes >> at.position & at.mask) << at.shift;
-            fields |= load_word(header + at.offset);
-            memcpy(header + at.offset, &fields, sizeof fields);
+    char *unit = header + sk_group_header_bytes(&encoding) + lane * 4;
+    for (int done = 0; done < encoding.group; done += SK_UNIT_COLUMNS) {
+        const uint8_t *codes = group->codes + done;
+        switch (encoding.bits) {
+        case 2: write_unit(unit, codes, 2); break;
+        case 3: write_unit(unit, codes, 3); break;
+        case 4: write_unit(unit, codes, 4); break;
+        case 5: write_unit(unit, codes, 5); break;
+        case 6: write_unit(unit, codes, 6); break;
+        default: write_unit(unit, codes, 8);
         }
+        unit += encoding.bits * SK_SLICE_BYTES;
     }
 }
 

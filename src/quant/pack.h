@@ -2,6 +2,8 @@
 #ifndef SK_QUANT_PACK_H
 #define SK_QUANT_PACK_H
 
+#include <string.h>
+
 #include "format/foreign.h"
 #include "quant/statistics.h"
 
@@ -14,8 +16,13 @@ typedef struct sk_packed {
 /* Replaces `packed` by a matrix of zeros. */
 static inline saker_status sk_packed_reset(sk_packed *packed, size_t rows, size_t columns,
                                            sk_encoding encoding, saker_error *error) {
-    sk_pages_free(&packed->memory);
-    if (!sk_pages_reserve(&packed->memory, sk_packed_bytes(&encoding, rows, columns)))
+    size_t bytes = sk_packed_bytes(&encoding, rows, columns);
+    if (bytes <= packed->memory.size && packed->memory.size <= 2 * bytes)
+        memset(packed->memory.data, 0,
+               bytes); /* faster than new pages, for one expert after another */
+    else
+        sk_pages_free(&packed->memory);
+    if (!sk_pages_reserve(&packed->memory, bytes))
         return sk_fail_memory(error);
     packed->matrix = (sk_matrix){rows, columns, SK_TYPE_PACKED, encoding, packed->memory.data};
     return SAKER_OK;

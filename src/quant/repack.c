@@ -16,11 +16,16 @@ static void write_block(const repacking *job, size_t row, size_t column,
                         const sk_foreign_block *block) {
     const sk_encoding *encoding = &job->packed->encoding;
     size_t size = (size_t)encoding->group, subgroups = (size_t)sk_subgroup_count(encoding);
-    sk_row_group group = {.scale = block->scale, .bias = block->bias};
+    sk_row_group group;
+    group.scale = block->scale;
+    group.bias = block->bias;
     for (size_t i = 0; i * size < job->source->block_columns; i++) {
-        memcpy(group.subscales, block->subscales + i * subgroups, subgroups);
-        memcpy(group.subbiases, block->subbiases + i * subgroups, subgroups);
-        memcpy(group.codes, block->codes + i * size, size);
+        for (size_t k = 0; encoding->subgroup && k < subgroups; k++) {
+            group.subscales[k] = block->subscales[i * subgroups + k];
+            group.subbiases[k] = block->subbiases[i * subgroups + k];
+        }
+        for (size_t k = 0; k < size; k += SK_UNIT_COLUMNS)
+            memcpy(group.codes + k, block->codes + i * size + k, SK_UNIT_COLUMNS);
         sk_write_group(job->packed, row, column + i * size, &group);
     }
 }
@@ -31,9 +36,11 @@ static void repack_panel(void *context, size_t panel, int thread) {
     const sk_foreign_matrix *source = job->source;
     size_t end = SK_MIN((panel + 1) * SK_PANEL_ROWS, source->rows);
     size_t blocks = source->columns / source->block_columns;
+    sk_foreign_block block = {0};
     for (size_t row = panel * SK_PANEL_ROWS; row < end; row++)
         for (size_t i = 0; i < blocks; i++) {
-            sk_foreign_block block = {0};
+            for (size_t k = 0; k < source->block_columns; k += SK_UNIT_COLUMNS)
+                memset(block.codes + k, 0, SK_UNIT_COLUMNS);
             source->read(source, row * blocks + i, &block);
             if (!isfinite(block.scale) || !isfinite(block.bias))
                 job->damaged = true;

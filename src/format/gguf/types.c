@@ -20,14 +20,24 @@ typedef struct sk_gguf_blocks {
     bool has_codebook;
 } blocks;
 
+/* Eight bytes at a time where the runs allow that. */
 static void add_plane(const uint8_t *restrict bytes, plane from, int position,
                       uint8_t *restrict values, size_t count) {
-    unsigned mask = (1u << from.width) - 1;
+    uint64_t mask = ((1u << from.width) - 1) * 0x0101010101010101u;
+    size_t whole = from.run - from.run % sizeof mask;
     bytes += from.offset;
     for (const uint8_t *end = values + count; from.width && values < end; bytes += from.run)
-        for (int shift = 0; shift < 8; shift += from.width, values += from.run)
-            for (size_t i = 0; i < from.run; i++)
+        for (int shift = 0; shift < 8; shift += from.width, values += from.run) {
+            for (size_t i = 0; i < whole; i += sizeof mask) {
+                uint64_t fields, sum;
+                memcpy(&fields, bytes + i, sizeof fields);
+                memcpy(&sum, values + i, sizeof sum);
+                sum |= (fields >> shift & mask) << position;
+                memcpy(values + i, &sum, sizeof sum);
+            }
+            for (size_t i = whole; i < from.run; i++)
                 values[i] |= (uint8_t)((bytes[i] >> shift & mask) << position);
+        }
 }
 
 static void read_planes(const uint8_t *bytes, plane low, plane high, uint8_t *values,
