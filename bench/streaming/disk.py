@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.system import BenchError
 
 MEBIBYTE = 1 << 20
-PATTERNS = [(16, 1), (8, 2), (4, 16)]  # readers, and the mebibytes of a read
+PATTERNS = [(8, 2), (4, 16), (2, 32)]  # readers, and the mebibytes of a read
 
 
 def read_rate(path: Path, readers: int, size: int, seconds: float) -> float:
@@ -51,7 +51,8 @@ def forget(path: Path) -> None:
 def own_memory_cgroup() -> tuple[Path, str]:
     """Its folder, and the name of the file that holds a limit."""
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    paths = {controllers: path for _, controllers, path in lines}
+    paths = {
+controllers: path for _, controllers, path in lines}
     if "memory" in paths:
         return Path("/sys/fs/cgroup/memory" + paths["memory"]), "memory.limit_in_bytes"
     return Path("/sys/fs/cgroup" + paths[""]), "memory.max"

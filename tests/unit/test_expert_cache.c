@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "scratch_folder.h"
 
-enum { LAYERS = 3, EXPERTS = 8, ALL = LAYERS * EXPERTS, SMALL = 5001, HUGE = 2500003 };
+enum { LAYERS = 3, EXPERTS = 8, ALL = LAYERS * EXPERTS, SMALL = 5001, LARGE = 200003 };
 
 typedef struct rig {
     sk_disk_file file;
@@ -56,16 +56,14 @@ static void close_rig(rig *self) {
 }
 
 /* `wanted` has a bit for each expert. */
-static saker_status request(rig *self, size_t layer, unsigned wanted) {
+static void request(rig *self, size_t layer, unsigned wanted) {
     int32_t needed[EXPERTS], rows[EXPERTS];
     size_t count = 0;
     for (int32_t i = 0; i < EXPERTS; i++)
         if ((rows[i] = (int32_t)(wanted >> i & 1)))
             needed[count++] = i;
-    return sk_expert_cache_request(
-        self->cache,
-        &(sk_expert_request){&self->layers[layer], needed, count, rows, &(sk_batch){0}},
-        &test_error);
+    sk_expert_cache_request(self->cache, &(sk_expert_request){&self->layers[layer], needed, count,
+                                                              rows, &(sk_batch){0}});
 }
 
 static void check_bytes(const sk_expert_place *place, const sk_held_expert *held) {
@@ -78,7 +76,7 @@ static void check_bytes(const sk_expert_place *place, const sk_held_expert *held
 
 /* Checks that each wanted expert comes once, and whole. */
 static saker_status use(rig *self, size_t layer, unsigned wanted) {
-    SK_TRY(request(self, layer, wanted));
+    request(self, layer, wanted);
     for (size_t count = 1; count;) {
         const sk_held_expert *wave;
         SK_TRY(sk_expert_cache_next_wave(self->cache, &wave, &count, &test_error));
@@ -101,7 +99,7 @@ static saker_expert_traffic traffic(const rig *self) {
 
 static void any_room_and_wave_size_give_the_right_bytes(void **state) {
     (void)state;
-    static const size_t cases[][3] = {{SMALL, 1, 1}, {SMALL, 2, 64}, {SMALL, 5, 3}, {HUGE, 1, 4}};
+    static const size_t cases[][3] = {{SMALL, 1, 1}, {SMALL, 2, 64}, {SMALL, 5, 3}, {LARGE, 1, 4}};
     for (size_t i = 0; i < SK_COUNT(cases); i++) {
         rig self;
         setenv("SAKER_DIRECT_IO", i % 2 ? "1" : "0", 1);
@@ -109,7 +107,10 @@ static void any_room_and_wave_size_give_the_right_bytes(void **state) {
         assert_true(i % 2 || !self.file.direct);
         for (uint64_t round = 0; round < 40; round++) {
             unsigned wanted = sk_mix(round) & 0xff;
-            assert_ok((round % 7 ? use : request)(&self, round % LAYERS, wanted)); /* or given up */
+            if (round % 7)
+                assert_ok(use(&self, round % LAYERS, wanted));
+            else /* as a step that fails before it takes its experts */
+                request(&self, round % LAYERS, wanted);
         }
         close_rig(&self);
     }

@@ -1,9 +1,10 @@
 #include "backend/streaming/expert_cache.h"
 
+#include <float.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/pages.h"
@@ -14,10 +15,9 @@ static const float usage_half_life = 1024;
 typedef struct entry {
     sk_fetch fetch;                    /* first, so that it leads here */
     size_t starts[SK_EXPERT_MATRICES]; /* within what is fetched */
-    size_t bytes;                      /* of its memory, when it has that */
-    sk_pages memory;                   /* set while it is here or on its way */
-    bool wanted;                       /* by the request, and so not to be dropped */
-    bool fetched;                      /* for the request */
+    size_t bytes; /* of its room, which starts at `fetch.into` unless that is NULL */
+    bool wanted;  /* by the request, and so not to be dropped */
+    bool fetched; /* for the request */
 } entry;
 
 /* The experts of a request, by their number in the layer, at one stage. */
@@ -27,12 +27,13 @@ typedef struct line {
 } line;
 
 struct sk_expert_cache {
-    entry *entries; /* [count] */
-    float *usage;   /* [count] */
-    size_t count;
-    size_t *present; /* [present_count]: the entries that have memory */
+    entry *entries; /* for each expert */
+    float *usage;   /* likewise */
+    /* One block, so that all of it lies on huge pages: a disk fills small ones more slowly. */
+    sk_pages memory;
+    char *start, *end;
+    entry **present; /* [present_count]: those that have room there, by address */
     size_t present_count;
-    size_t budget, used;
     sk_fetcher *fetcher;
 
     /* The request. An expert goes from `absent` through the fetcher and `ready` to `wave`. */
@@ -47,8 +48,7 @@ struct sk_expert_cache {
 };
 
 size_t sk_cached_expert_bytes(size_t bytes) {
-    size_t blocks = 2 * SK_EXPERT_MATRICES + 1; /* at each matrix's ends, and to align the whole */
-    return SK_ROUND_UP(bytes + blocks * SK_DISK_BLOCK, (size_t)sysconf(_SC_PAGESIZE));
+    return SK_ROUND_UP(bytes, SK_DISK_BLOCK) + (size_t)SK_EXPERT_MATRICES * 2 * SK_DISK_BLOCK;
 }
 
 /* Matrices that follow one another, as in a packed file, become one extent. */
@@ -69,7 +69,7 @@ static void describe(entry *expert, const sk_expert_place *place) {
         expert->starts[i] = sk_fetch_size(fetch) - last->size + (matrix.offset - last->offset);
         bytes += matrix.size;
     }
-    expert->bytes = sk_cached_expert_bytes(bytes); /* the same for like experts, which trade it */
+    expert->bytes = sk_cached_expert_bytes(bytes); /* the same for like experts, so no gaps form */
 }
 
 saker_status sk_expert_cache_create(const sk_expert_place *places, size_t count, size_t budget,
@@ -80,18 +80,20 @@ saker_status sk_expert_cache_create(const sk_expert_place *places, size_t count,
     pthread_mutex_init(&cache->traffic_mutex, NULL);
     cache->entries = calloc(count, sizeof *cache->entries);
     cache->usage = calloc(count, sizeof *cache->usage);
-    cache->present = calloc(count, sizeof *cache->present);
-    saker_status status = cache->entries && cache->usage && cache->present
-                              ? sk_fetcher_create(&cache->fetcher, error)
+    cache->present = calloc(count, sizeof(entry *));
+    for (size_t i = 0; cache->entries && i < count; i++)
+        describe(&cache->entries[i], &places[i]);
+    bool allocated = cache->entries && cache->usage && cache->present &&
+                     sk_pages_reserve(&cache->memory, budget + SK_DISK_BLOCK);
+    saker_status status = allocated
+                              ? sk_fetcher_create(cache->entries->bytes, &cache->fetcher, error)
                               : sk_fail_memory(error);
     if (status != SAKER_OK) {
         sk_expert_cache_free(cache);
         return status;
     }
-    for (size_t i = 0; i < count; i++)
-        describe(&cache->entries[i], &places[i]);
-    cache->count = count;
-    cache->budget = budget;
+    cache->start = sk_disk_align(cache->memory.data);
+    cache->end = cache->start + budget;
     *created = cache;
     return SAKER_OK;
 }
@@ -100,8 +102,7 @@ void sk_expert_cache_free(sk_expert_cache *cache) {
     if (!cache)
         return;
     sk_fetcher_free(cache->fetcher);
-    for (size_t i = 0; i < cache->count; i++)
-        sk_pages_free(&cache->entries[i].memory);
+    sk_pages_free(&cache->memory);
     pthread_mutex_destroy(&cache->traffic_mutex);
     free(cache->present);
     free(cache->usage);
@@ -136,75 +137,79 @@ static entry *entry_of(const sk_expert_cache *cache, int32_t expert) {
     return &cache->entries[cache->mixture->first_cached + (size_t)expert];
 }
 
-/* Takes out present[place], and returns the memory that it had. */
-static sk_pages drop(sk_expert_cache *cache, size_t place) {
-    entry *dropped = &cache->entries[cache->present[place]];
-    sk_pages memory = dropped->memory;
-    dropped->memory = (sk_pages){0};
-    cache->used -= dropped->bytes;
-    cache->present[place] = cache->present[--cache->present_count];
-    return memory;
+/* The experts present[first, end), which with the gaps around them make up one stretch of room. */
+typedef struct stretch {
+    size_t first, end;
+    float cost; /* of dropping them; infinite if that is impossible, or not enough */
+} stretch;
+
+static char *room_before(const sk_expert_cache *cache, size_t place) {
+    const entry *before = place ? cache->present[place - 1] : NULL;
+    return before ? before->fetch.into + before->bytes : cache->start;
 }
 
-/* A place in `present`, or SIZE_MAX if all are wanted. */
-static size_t find_least_used(const sk_expert_cache *cache) {
-    size_t found = SIZE_MAX;
-    float least = INFINITY;
-    for (size_t place = 0; place < cache->present_count; place++) {
-        size_t index = cache->present[place];
-        if (cache->usage[index] < least && !cache->entries[index].wanted) {
-            least = cache->usage[index];
-            found = place;
-        }
+static stretch measure_stretch(const sk_expert_cache *cache, size_t first, size_t bytes) {
+    const char *start = room_before(cache, first);
+    stretch found = {first, first, 0};
+    for (; found.end < cache->present_count; found.end++) {
+        const entry *next = cache->present[found.end];
+        if ((size_t)(next->fetch.into - start) >= bytes)
+            return found;
+        found.cost += next->wanted ? INFINITY : FLT_MIN + cache->usage[next - cache->entries];
     }
+    if ((size_t)(cache->end - start) < bytes)
+        found.cost = INFINITY;
     return found;
 }
 
-/* Leaves the expert without memory if there is no room until a wave ends. Memory is handed on where
- * it fits, since fresh pages would first have to be cleared. */
-static saker_status find_memory(sk_expert_cache *cache, entry *expert, saker_error *error) {
-    while (cache->used + expert->bytes > cache->budget) {
-        size_t place = find_least_used(cache);
-        if (place == SIZE_MAX)
-            return SAKER_OK;
-        expert->memory = drop(cache, place);
-        if (expert->memory.size != expert->bytes)
-            sk_pages_free(&expert->memory);
+/* Fails if there is none until a wave ends. */
+static bool make_room(sk_expert_cache *cache, entry *expert) {
+    stretch best = {.cost = INFINITY};
+    for (size_t first = 0; first <= cache->present_count; first++) {
+        stretch tried = measure_stretch(cache, first, expert->bytes);
+        if (tried.cost < best.cost)
+            best = tried;
     }
-    if (!sk_pages_reserve(&expert->memory, expert->bytes))
-        return sk_fail_memory(error);
-    cache->used += expert->bytes;
-    cache->present[cache->present_count++] = (size_t)(expert - cache->entries);
-    return SAKER_OK;
+    if (isinf(best.cost))
+        return false;
+    for (size_t place = best.first; place < best.end; place++)
+        cache->present[place]->fetch.into = NULL;
+    size_t after = cache->present_count - best.end;
+    memmove(cache->present + best.first + 1, cache->present + best.end, after * sizeof(entry *));
+    cache->present[best.first] = expert;
+    cache->present_count = best.first + 1 + after;
+    expert->fetch.into = room_before(cache, best.first);
+    return true;
 }
 
-static saker_status start_reads(sk_expert_cache *cache, saker_error *error) {
+static void start_reads(sk_expert_cache *cache) {
     line *absent = &cache->absent;
     while (absent->first < absent->end && cache->fetched_count < cache->mixture->wave_size) {
         entry *expert = entry_of(cache, absent->experts[absent->first]);
-        SK_TRY(find_memory(cache, expert, error));
-        if (!expert->memory.data)
+        if (!make_room(cache, expert))
             break;
         absent->first++;
         cache->fetched_count++;
         expert->fetched = true;
-        expert->fetch.into = sk_disk_align(expert->memory.data);
         sk_fetcher_start(cache->fetcher, &expert->fetch);
         add_traffic(cache, (saker_expert_traffic){.read_bytes = sk_fetch_size(&expert->fetch)});
     }
-    return SAKER_OK;
 }
 
 static void end_request(sk_expert_cache *cache) {
     while (sk_fetcher_collect(cache->fetcher, true, NULL))
         continue;
+    size_t kept = 0;
+    for (size_t place = 0; place < cache->present_count; place++) {
+        entry *expert = cache->present[place];
+        if (expert->fetch.failed)
+            expert->fetch.into = NULL;
+        else
+            cache->present[kept++] = expert;
+    }
+    cache->present_count = kept;
     for (int32_t i = 0; i < cache->mixture->routing.experts; i++)
         entry_of(cache, i)->wanted = entry_of(cache, i)->fetched = false;
-    for (size_t place = cache->present_count; place--;)
-        if (cache->entries[cache->present[place]].fetch.failed) {
-            sk_pages memory = drop(cache, place);
-            sk_pages_free(&memory);
-        }
     cache->mixture = NULL;
 }
 
@@ -226,8 +231,7 @@ static bool is_prefill(const sk_batch *batch) {
     return 2 * others > batch->count;
 }
 
-saker_status sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_request *request,
-                                     saker_error *error) {
+void sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_request *request) {
     if (cache->mixture)
         end_request(cache);
     cache->mixture = request->mixture;
@@ -236,7 +240,7 @@ saker_status sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_req
     count_usage(cache, request);
     for (size_t i = 0; i < request->count; i++) {
         entry *expert = entry_of(cache, request->needed[i]);
-        line *joined = expert->memory.data ? &cache->ready : &cache->absent;
+        line *joined = expert->fetch.into ? &cache->ready : &cache->absent;
         joined->experts[joined->end++] = request->needed[i];
         expert->wanted = true;
     }
@@ -245,7 +249,7 @@ saker_status sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_req
     add_traffic(cache,
                 (saker_expert_traffic){starts_step, starts_step ? request->batch->count : 0,
                                        .hits = cache->ready.end, .misses = cache->absent.end});
-    return start_reads(cache, error);
+    start_reads(cache);
 }
 
 static void end_wave(sk_expert_cache *cache) {
@@ -276,9 +280,8 @@ static saker_status collect_arrivals(sk_expert_cache *cache, saker_error *error)
 saker_status sk_expert_cache_next_wave(sk_expert_cache *cache, const sk_held_expert **wave,
                                        size_t *count, saker_error *error) {
     end_wave(cache);
-    saker_status status = start_reads(cache, error);
-    if (status == SAKER_OK)
-        status = collect_arrivals(cache, error);
+    start_reads(cache);
+    saker_status status = collect_arrivals(cache, error);
     if (status != SAKER_OK) {
         end_request(cache);
         return status;

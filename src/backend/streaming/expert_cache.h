@@ -36,8 +36,7 @@ typedef struct sk_expert_request {
 } sk_expert_request;
 
 /* Starts the first reads, and gives up whatever is left of the last request. */
-saker_status sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_request *request,
-                                     saker_error *error);
+void sk_expert_cache_request(sk_expert_cache *cache, const sk_expert_request *request);
 
 typedef struct sk_held_expert {
     int32_t expert; /* within its layer */

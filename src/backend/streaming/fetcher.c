@@ -6,7 +6,8 @@
 #include "base/number.h"
 #include "base/pool.h"
 
-enum { READERS = 8, PIECE_BYTES = 2 << 20 };
+/* Enough under way to keep a disk busy. More would only make the first fetch end later. */
+enum { BYTES_UNDER_WAY = 32 << 20, LEAST_READERS = 2, MOST_READERS = 8 };
 
 typedef struct fetch_queue {
     sk_fetch *first, *last;
@@ -15,12 +16,12 @@ typedef struct fetch_queue {
 struct sk_fetcher {
     pthread_mutex_t mutex;
     pthread_cond_t started, ended;
-    fetch_queue waiting; /* with pieces that no reader has claimed */
+    fetch_queue waiting;
     fetch_queue done;
     size_t uncollected;
     saker_error failure; /* until all have been collected */
     bool closing;
-    pthread_t readers[READERS];
+    pthread_t readers[MOST_READERS];
     size_t reader_count;
 };
 
@@ -37,39 +38,30 @@ size_t sk_fetch_size(const sk_fetch *fetch) {
     return size;
 }
 
-static sk_extent next_piece(const sk_fetch *fetch) {
-    const sk_extent *extent = fetch->extents;
-    size_t skipped = fetch->claimed;
-    for (; skipped >= extent->size; extent++)
-        skipped -= extent->size;
-    return (sk_extent){extent->file, extent->offset + skipped,
-                       SK_MIN(extent->size - skipped, (size_t)PIECE_BYTES)};
+static saker_status read_extents(const sk_fetch *fetch, saker_error *error) {
+    char *into = fetch->into;
+    for (const sk_extent *at = fetch->extents; at < fetch->extents + fetch->extent_count; at++) {
+        SK_TRY(sk_disk_read(at->file, at->offset, at->size, into, error));
+        into += at->size;
+    }
+    return SAKER_OK;
 }
 
 /* Lets go of the mutex while it reads. */
-static void read_piece(sk_fetcher *fetcher) {
+static void serve_first(sk_fetcher *fetcher) {
     sk_fetch *fetch = fetcher->waiting.first;
-    sk_extent piece = next_piece(fetch);
-    char *into = fetch->into + fetch->claimed;
-    fetch->claimed += piece.size;
-    if (fetch->claimed == sk_fetch_size(fetch))
-        fetcher->waiting.first = fetch->next;
-
+    fetcher->waiting.first = fetch->next;
     saker_error error;
     saker_status status = fetcher->failure.status;
     pthread_mutex_unlock(&fetcher->mutex);
     if (status == SAKER_OK)
-        status = sk_disk_read(piece.file, piece.offset, piece.size, into, &error);
+        status = read_extents(fetch, &error);
     pthread_mutex_lock(&fetcher->mutex);
-
     if (status != SAKER_OK && fetcher->failure.status == SAKER_OK)
         fetcher->failure = error;
-    fetch->failed |= status != SAKER_OK;
-    fetch->finished += piece.size;
-    if (fetch->finished == sk_fetch_size(fetch)) {
-        push(&fetcher->done, fetch);
-        pthread_cond_signal(&fetcher->ended);
-    }
+    fetch->failed = status != SAKER_OK;
+    push(&fetcher->done, fetch);
+    pthread_cond_signal(&fetcher->ended);
 }
 
 static void *run_reader(void *argument) {
@@ -77,7 +69,7 @@ static void *run_reader(void *argument) {
     pthread_mutex_lock(&fetcher->mutex);
     while (!fetcher->closing) {
         if (fetcher->waiting.first)
-            read_piece(fetcher);
+            serve_first(fetcher);
         else
             pthread_cond_wait(&fetcher->started, &fetcher->mutex);
     }
@@ -85,15 +77,16 @@ static void *run_reader(void *argument) {
     return NULL;
 }
 
-saker_status sk_fetcher_create(sk_fetcher **created, saker_error *error) {
+saker_status sk_fetcher_create(size_t usual_size, sk_fetcher **created, saker_error *error) {
     sk_fetcher *fetcher = calloc(1, sizeof *fetcher);
     if (!fetcher)
         return sk_fail_memory(error);
     pthread_mutex_init(&fetcher->mutex, NULL);
     pthread_cond_init(&fetcher->started, NULL);
     pthread_cond_init(&fetcher->ended, NULL);
+    size_t readers = SK_MIN(SK_MAX(BYTES_UNDER_WAY / usual_size, LEAST_READERS), MOST_READERS);
     int failure = 0;
-    for (; fetcher->reader_count < READERS && !failure; fetcher->reader_count += !failure)
+    for (; fetcher->reader_count < readers && !failure; fetcher->reader_count += !failure)
         failure = sk_thread_start(&fetcher->readers[fetcher->reader_count], run_reader, fetcher);
     if (failure) {
         sk_fetcher_free(fetcher);
@@ -120,13 +113,11 @@ void sk_fetcher_free(sk_fetcher *fetcher) {
 }
 
 void sk_fetcher_start(sk_fetcher *fetcher, sk_fetch *fetch) {
-    fetch->claimed = fetch->finished = 0;
-    fetch->failed = false;
     pthread_mutex_lock(&fetcher->mutex);
     push(&fetcher->waiting, fetch);
     fetcher->uncollected++;
     pthread_mutex_unlock(&fetcher->mutex);
-    pthread_cond_broadcast(&fetcher->started);
+    pthread_cond_signal(&fetcher->started);
 }
 
 sk_fetch *sk_fetcher_collect(sk_fetcher *fetcher, bool wait, saker_error *error) {

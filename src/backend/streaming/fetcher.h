@@ -1,5 +1,4 @@
-/* Threads that read in the background. Fetches are served in order, and each is cut into pieces
- * that are read side by side, so that the disk's queue is full and the first still ends early. */
+/* Threads that read in the background. Fetches are begun in order, and each extent is one read. */
 #ifndef SK_BACKEND_STREAMING_FETCHER_H
 #define SK_BACKEND_STREAMING_FETCHER_H
 
@@ -19,10 +18,7 @@ typedef struct sk_fetch {
     size_t extent_count;
     char *into; /* gets them one after another */
     bool failed;
-
-    /* The fetcher's. */
-    size_t claimed, finished; /* bytes */
-    struct sk_fetch *next;
+    struct sk_fetch *next; /* the fetcher's */
 } sk_fetch;
 
 size_t sk_fetch_size(const sk_fetch *fetch);
@@ -30,8 +26,8 @@ size_t sk_fetch_size(const sk_fetch *fetch);
 /* For one thread at a time. */
 typedef struct sk_fetcher sk_fetcher;
 
-saker_status sk_fetcher_create(sk_fetcher **created, saker_error *error);
-void sk_fetcher_free(sk_fetcher *fetcher); /* waits for the pieces under way */
+saker_status sk_fetcher_create(size_t usual_size, sk_fetcher **created, saker_error *error);
+void sk_fetcher_free(sk_fetcher *fetcher); /* waits for the reads under way */
 
 /* The fetch is lent until it is collected. */
 void sk_fetcher_start(sk_fetcher *fetcher, sk_fetch *fetch);

@@ -58,7 +58,7 @@ saker_status sk_measure_products(sk_backend *backend, sk_matrix form, size_t byt
 static saker_status time_reads(const sk_disk_file *file, char *room, double *rate,
                                saker_error *error) {
     sk_fetcher *fetcher;
-    SK_TRY(sk_fetcher_create(&fetcher, error));
+    SK_TRY(sk_fetcher_create(DISK_BYTES, &fetcher, error));
     size_t size = (size_t)SK_MIN(SK_ROUND_UP(file->size, SK_DISK_BLOCK), DISK_BYTES);
     sk_fetch fetch = {.extents = {{file, 0, size}}, .extent_count = 1, .into = room};
     for (uint64_t round = 1; round <= 2 && !fetch.failed; round++) {

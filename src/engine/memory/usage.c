@@ -1,7 +1,6 @@
 #include "engine/memory/usage.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "base/hash.h"
 #include "format/cache.h"
@@ -30,7 +29,7 @@ void sk_usage_open(sk_usage_file *file, const saker_model *model, float *usage, 
     if (status == SAKER_OK && kept.payload.size == count * sizeof *usage)
         for (size_t i = 0; i < count; i++) {
             float stored = ((const float *)kept.payload.data)[i];
-            usage[i] = isfinite(stored) ? stored : 0;
+            usage[i] = stored >= 0 && stored < 1e9f ? stored : 0;
         }
     sk_file_unmap(&kept.mapping);
     if (status != SAKER_ERROR_UNSUPPORTED) /* a later release's is left alone */

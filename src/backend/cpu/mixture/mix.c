@@ -20,7 +20,8 @@ static saker_status route(sk_backend *backend, const sk_mixture *mixture, saker_
     const sk_mixer *mixer = cpu->mixer;
     sk_expert_request request = {mixture, mixer->needed, mixer->needed_count, mixer->counts,
                                  cpu->batch};
-    return sk_expert_cache_request(mixture->cache, &request, error);
+    sk_expert_cache_request(mixture->cache, &request);
+    return SAKER_OK;
 }
 
 static void set_errand(sk_mixer *mixer, size_t place, const sk_mixture *mixture, int32_t expert) {
