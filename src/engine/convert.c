@@ -6,6 +6,7 @@
 #include "engine/convert.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/file.h"
 #include "format/packed_layout.h"
@@ -207,6 +208,43 @@ static saker_status convert_weight(converter *self, sk_weight *weight, saker_err
     return quantize_weight(self, weight, self->packed, error);
 }
 
+typedef struct pending {
+    sk_weight *weight;
+    uintptr_t order;
+} pending;
+
+static int compare_order(const void *left, const void *right) {
+    const pending *a = left, *b = right;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* A packed source keeps its order and tables come last, so that a copy of a kept file has the bytes
+ * that converting afresh would give. */
+static saker_status convert_the_rest(converter *self, saker_error *error) {
+    pending *list = NULL;
+    size_t count = 0, capacity = 0;
+    saker_status status = SAKER_OK;
+    bool is_copy = sk_checkpoint_is_packed(self->task->source);
+    for (sk_weight *weight = self->model->network.weights; weight; weight = weight->next) {
+        if (weight->matrix.data != weight->tensor->data) /* replaced in calibration */
+            continue;
+        if (!SK_RESERVE(list, capacity, count + 1)) {
+            free(list);
+            return sk_fail_memory(error);
+        }
+        uintptr_t order = is_copy ? (uintptr_t)weight->tensor->data : count;
+        list[count] =
+            (pending){weight, weight->role == SK_ROLE_TABLE ? UINTPTR_MAX / 2 + count : order};
+        count++;
+    }
+    if (list)
+        qsort(list, count, sizeof *list, compare_order);
+    for (size_t i = 0; i < count && status == SAKER_OK; i++)
+        status = convert_weight(self, list[i].weight, error);
+    free(list);
+    return status;
+}
+
 static saker_status convert(converter *self, const saker_tokenizer *tokenizer, saker_error *error) {
     sk_weight *weights = self->model->network.weights;
     uint64_t bytes = 0;
@@ -219,9 +257,7 @@ static saker_status convert(converter *self, const saker_tokenizer *tokenizer, s
     SK_TRY(report(self, error));
     if (self->task->bits)
         SK_TRY(calibrate(self, tokenizer, error));
-    for (sk_weight *weight = weights; weight; weight = weight->next)
-        if (weight->matrix.data == weight->tensor->data) /* not replaced in calibration */
-            SK_TRY(convert_weight(self, weight, error));
+    SK_TRY(convert_the_rest(self, error));
     return sk_pack_attachments(self->task->source, tokenizer, self->task->replacement, self->writer,
                                error);
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from checkpoints import WEIGHTS, copy_fixture, editing_tensors
 from gguf_files import from_fixture
-from support import saker, saker_error
+from support import LOAD, saker, saker_error
 from test_families import edited
 from test_parity import EXACT_TOLERANCE, QUANTIZED_BOUNDS, errors, largest_error, logits, matches
 from tiny import make_tiny_model
@@ -63,7 +63,11 @@ def test_from_gguf(tmp_path):
 
 def test_quantized_experts_are_close_and_stand_alone(tmp_path):
     folder = make_tiny_model(tmp_path / "model", fixture=FLOATS)
-    saker("pack", folder, "--bits", 8, "--threads", 1, "--out", tmp_path / "model.saker")
+    flags, cache = ("--model", folder, "--bits", 8, "--threads", 1), {"SAKER_CACHE": tmp_path}
+    saker("pack", *flags, "--out", tmp_path / "model.saker", env=cache)
+    saker(*LOAD, *flags, env=cache)
+    assert "quantizing" not in saker("pack", *flags, "--out", tmp_path / "copy", env=cache).stderr
+    assert (tmp_path / "copy").read_bytes() == (tmp_path / "model.saker").read_bytes()
     (folder / WEIGHTS).unlink()
     assert 1e-4 < np.median(errors(FLOATS, model=tmp_path / "model.saker")) < USUAL_ERROR
 
