@@ -87,7 +87,17 @@ def time_llama_cpp(given: argparse.Namespace, source: Path, budget: int) -> Figu
     forget(source)
     job = Job("prefill", PROMPT_TOKENS, given.gen_tokens)
     flags = ["-m", source, "-t", given.threads, "-tb", given.threads, "-c", 768, "-ub", job.prompt]
-    flags += ["-npp", job.prompt, "-ntg", job.steps, "-npl", 1, "--load-mode", "mmap", "--no-repack"]
+    flags += [
+        "-npp",
+        job.prompt,
+        "-ntg",
+        job.steps,
+        "-npl",
+        1,
+        "--load-mode",
+        "mmap",
+        "--no-repack",
+    ]
     with memory_cap(budget) as capped:
         result = run([*capped, given.llama_cpp / "llama-batched-bench", *flags])
     rates = parse_batched_bench(result.stdout + result.stderr, job)

@@ -51,8 +51,7 @@ def forget(path: Path) -> None:
 def own_memory_cgroup() -> tuple[Path, str]:
     """Its folder, and the name of the file that holds a limit."""
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    paths = {
-controllers: path for _, controllers, path in lines}
+    paths = {controllers: path for _, controllers, path in lines}
     if "memory" in paths:
         return Path("/sys/fs/cgroup/memory" + paths["memory"]), "memory.limit_in_bytes"
     return Path("/sys/fs/cgroup" + paths[""]), "memory.max"
