@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that are missing, with apt or Homebrew.
 # Usage: install-packages.sh [--check] GROUP...
-#   GROUP is build, test, deb, arm or lint. With --check, missing packages are listed but not installed.
+#   GROUP is build, test, proxy, deb, arm or lint. With --check, missing packages are listed but not installed.
 set -eu
 
 # group, how to tell that it is there, Debian and Ubuntu name, Homebrew name (-: part of macOS)
@@ -23,6 +23,7 @@ test library:cmocka libcmocka-dev cmocka
 test header:simde/x86/avx512.h libsimde-dev simde
 test python:ensurepip python3-venv python
 test browser: chromium -
+proxy file:/usr/sbin/haproxy haproxy -
 deb command:dpkg-shlibdeps dpkg-dev -
 deb command:file file -
 arm command:aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu -

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 from serving import Server
-from support import BUILD, ROOT, SMALL_MODEL
+from support import ROOT, SMALL_MODEL, install_python_package
 from wire_support import CONTEXT, KEY, make_scripted_model
 
 
@@ -57,12 +56,7 @@ def small_model_at_4_bits(_private_cache, small_model):
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
-    """The prefix of an installation. It lies in a copy of the Python package, as in a wheel."""
-    package = tmp_path_factory.mktemp("site") / "saker"
-    shutil.copytree(ROOT / "python" / "saker", package)
-    command = ["cmake", "--install", BUILD, "--prefix", package / "native"]
-    subprocess.run(command, check=True, capture_output=True)
-    return package / "native"
+    return install_python_package(tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture(scope="session")

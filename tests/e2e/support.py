@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -39,3 +40,12 @@ def saker_error(*arguments, status=1, **options):
     lines = saker(*arguments, status=status, **options).stderr.splitlines()
     assert [line for line in lines if line.startswith("saker: ")] == lines[-1:] != [], lines
     return lines[-1]
+
+
+def install_python_package(site):
+    """Lays it out as a wheel does, and returns the prefix of the installation inside it."""
+    prefix = shutil.copytree(ROOT / "python" / "saker", site / "saker") / "native"
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True
+    )
+    return prefix
