@@ -77,7 +77,8 @@ static void shards_become_one_directory(void **state) {
         sk_checkpoint_tensor(checkpoint, "model.layers.1.self_attn.q_proj.weight");
     assert_true(query->type == SK_TYPE_BF16 && query->rank == 2);
     assert_true(query->shape[0] == 144 && query->shape[1] == 72);
-    assert_false(sk_checkpoint_is_packed(checkpoint) || sk_checkpoint_storage(checkpoint) == SK_STORED_AS_FOREIGN_CODES);
+    assert_false(sk_checkpoint_is_packed(checkpoint) ||
+                 sk_checkpoint_storage(checkpoint) == SK_STORED_AS_FOREIGN_CODES);
     sk_checkpoint_close(checkpoint);
 }
 
