@@ -212,7 +212,8 @@ def test_experts_have_models_of_their_own(panel, others):
 
 def test_models_take_turns_within_the_memory(panel, others, tmp_path):
     def needed(name):
-        refusal = saker_error("info", panel.folder / name, "--threads", 1, "--memory", 1)
+        flags = "--model", panel.folder / name, "--threads", 1, "--prompt", LOW
+        refusal = saker_error("run", *flags, "--memory", 1)
         return int(re.search(r"the least is (\d+)", refusal)[1])
 
     enough = needed("model") + max(needed("second"), needed("third")) + (1 << 20)

@@ -110,8 +110,8 @@ const cli_command cli_info_command = {
     .name = "info",
     .summary = "describe a model: shape, memory, disk, speed and capabilities",
     .operand = "[MODEL]",
-    .details = "Describes a model without loading it, and of a repo downloads only the config and\n"
-               "the tokenizer. memory_bytes is its weights and the state of one full default\n"
+    .details = "Describes a model without loading it, and of a repo downloads only the config\n"
+               "and the tokenizer. memory_bytes is its weights and the state of one full default\n"
                "window. The expected speeds come from a brief measurement of this machine.\n",
     .examples = "  saker info HuggingFaceTB/SmolLM2-360M-Instruct --bits 4\n"
                 "  saker info Qwen/Qwen3-30B-A3B --bits 4 --memory 8G\n"
