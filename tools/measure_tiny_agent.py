@@ -161,6 +161,7 @@ def peak_memory(*arguments: object) -> Result:
 
 def memory(folder: Path) -> Result:
     """While a whole context is read, once the weights are in the cache."""
+    run("saker", "bench", "--model", folder, "--prompt-tokens", 0, "--gen-tokens", 0, "--json")
     shape = run("saker", "info", folder, "--json")["shape"]
     length = shape["trained_length"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -69,7 +69,7 @@ static saker_status try_as_header(search *s, size_t from, cli_layout *layout, sa
         }
         if (s->record.count > most_cells && has_column(s)) {
             most_cells = s->record.count;
-            layout->dialect.delimiter = most_cells > 1 ? *delimiter : (char)'\n';
+            layout->dialect.delimiter = (char)(most_cells > 1 ? *delimiter : '\n');
             layout->dialect.padded = s->record.has_padding;
         }
     }
