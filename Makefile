@@ -19,10 +19,10 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
-# The sanitizers have nothing to find in the web page's scripts, and other programs cannot load a
-# library that was built with them.
-SKIPPED := $(if $(filter sanitize,$(PRESET)),--ignore-glob='*/test_page*' \
-    --ignore-glob='*/test_installed*')
+# The sanitizers have nothing to find in the web page's or the benchmarks' scripts, or in the proxy,
+# and other programs cannot load a library that was built with them.
+UNSANITIZED := page* benchmark.py serving_bench.py replicas.py installed*
+SKIPPED := $(if $(filter sanitize,$(PRESET)),$(UNSANITIZED:%=--ignore-glob='*/test_%'))
 VENV := build/venv
 PACKAGES := tools/install-packages.sh
 DEMO := --model HuggingFaceTB/SmolLM2-360M-Instruct --bits 4
