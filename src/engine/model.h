@@ -101,6 +101,9 @@ void sk_sequence_mark(saker_sequence *sequence, size_t length);
 /* The bytes that growing to `length` tokens would take. */
 size_t sk_sequence_growth(const saker_sequence *sequence, size_t length);
 
+/* What its drafter may take beyond that, since it makes its `guesses` in a step each. */
+size_t sk_sequence_guessing_bytes(const saker_sequence *sequence, size_t guesses);
+
 /* The bytes that sequences of one model hold, with what they share counted once. */
 size_t sk_sequences_bytes(saker_sequence *const *sequences, size_t count);
 

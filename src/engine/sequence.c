@@ -212,6 +212,16 @@ size_t sk_sequence_growth(const saker_sequence *sequence, size_t length) {
     return bytes;
 }
 
+size_t sk_sequence_guessing_bytes(const saker_sequence *sequence, size_t guesses) {
+    if (!sequence->draft || guesses == 0)
+        return 0;
+    const sk_network *network = &sequence->draft->model->network;
+    size_t bytes = 0;
+    for (size_t i = 0; i < network->store_count; i++)
+        bytes += network->stores[i]->bytes_per_stretch;
+    return bytes * (SK_CEIL_DIV(guesses, SK_STRETCH_TOKENS) + 1); /* one for catching up first */
+}
+
 /* `model` is that of the sequences, or that of their drafts. */
 static size_t count_bytes(saker_model *model, saker_sequence *const *sequences, size_t count) {
     size_t bytes = 0;

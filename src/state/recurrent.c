@@ -352,6 +352,7 @@ saker_status sk_recurrent_store_create(sk_backend *backend, sk_recurrence_shape 
     self->store.format = ops->piece_format(*pool);
     for (sk_piece_kind kind = 0; kind < SK_PIECE_KINDS; kind++)
         self->piece_bytes[kind] = ops->piece_bytes(*pool, kind);
+    self->store.bytes_per_stretch = self->piece_bytes[SK_SNAPSHOT] + self->piece_bytes[SK_LOG];
     self->store.bytes_per_sequence = SK_MOST_SNAPSHOTS * self->piece_bytes[SK_SNAPSHOT] +
                                      SK_MOST_LOGS * self->piece_bytes[SK_LOG];
     *store = &self->store;

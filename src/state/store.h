@@ -57,6 +57,7 @@ struct sk_store {
     uint64_t format; /* differs between stores that cannot load what the other saved */
     size_t bytes_per_token;
     size_t bytes_per_sequence; /* the most that one holds besides */
+    size_t bytes_per_stretch;  /* that short steps may hold, beyond the growth of one long step */
     size_t pages_behind_floor; /* the most that `release` leaves; 0 if it may leave all */
     atomic_size_t bytes;       /* in use; may be read at any time */
 };

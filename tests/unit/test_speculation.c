@@ -426,23 +426,32 @@ static void compare_together(saker_scheduler *scheduler, saker_generation *total
     }
 }
 
+static void draft_within_the_budget(pairing models, int rounds) {
+    open_pairing(models);
+    saker_scheduler *scheduler = start_tight_scheduler();
+    saker_generation totals = {0};
+    for (int round = 0; round < rounds; round++)
+        compare_together(scheduler, &totals);
+    saker_scheduler_info info = {.size = sizeof info};
+    saker_scheduler_describe(scheduler, &info);
+    assert_int_equal(info.drafted_tokens, totals.drafted);
+    assert_int_equal(info.accepted_tokens, totals.accepted);
+    assert_true(totals.accepted > 0 && info.evicted_tokens > 0);
+    assert_false(overspent);
+    saker_scheduler_free(scheduler);
+    close_pairing();
+}
+
 static void a_scheduler_thread_drafts_within_the_memory_budget(void **state) {
     (void)state;
-    for (size_t i = 0; i < SK_COUNT(pairings); i++) {
-        open_pairing(pairings[i]);
-        saker_scheduler *scheduler = start_tight_scheduler();
-        saker_generation totals = {0};
-        for (int round = 0; round < 3; round++)
-            compare_together(scheduler, &totals);
-        saker_scheduler_info info = {.size = sizeof info};
-        saker_scheduler_describe(scheduler, &info);
-        assert_int_equal(info.drafted_tokens, totals.drafted);
-        assert_int_equal(info.accepted_tokens, totals.accepted);
-        assert_true(totals.accepted > 0 && info.evicted_tokens > 0);
-        assert_false(overspent);
-        saker_scheduler_free(scheduler);
-        close_pairing();
-    }
+    for (size_t i = 0; i < SK_COUNT(pairings); i++)
+        draft_within_the_budget(pairings[i], 3);
+}
+
+/* Only about one round in twenty leaves so little room that they matter. */
+static void the_snapshots_of_a_recurrent_drafter_are_budgeted(void **state) {
+    (void)state;
+    draft_within_the_budget((pairing){.model = HYBRID, .draft_model = HYBRID}, 50);
 }
 
 typedef struct caller {
@@ -496,6 +505,7 @@ int main(void) {
         cmocka_unit_test(wrong_options_and_drafts_are_named),
         cmocka_unit_test(a_scheduler_thread_drafts_within_the_memory_budget),
         cmocka_unit_test(threads_share_a_model_and_its_drafter),
+        cmocka_unit_test(the_snapshots_of_a_recurrent_drafter_are_budgeted),
     };
     return cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);
 }

@@ -56,8 +56,8 @@ static size_t plan(sk_queue *queue, sk_step_load *load) {
     return count;
 }
 
-static bool plan_fits(const sk_queue *queue) {
-    uint64_t bytes = sk_model_state_bytes(queue->model);
+static bool plan_fits(const sk_queue *queue, uint64_t besides) {
+    uint64_t bytes = besides + sk_model_state_bytes(queue->model);
     for (size_t i = 0; i < queue->running_count; i++)
         bytes += sk_sequence_growth(sk_request_sequence(queue->running[i]),
                                     queue->running[i]->next_length);
@@ -68,7 +68,7 @@ static bool plan_fits(const sk_queue *queue) {
  * of its sequence. The oldest never gives way, so every request ends. */
 static size_t plan_within_budget(sk_queue *queue) {
     size_t count = plan(queue, NULL);
-    while (!plan_fits(queue)) {
+    while (!plan_fits(queue, 0)) {
         if (sk_prefix_cache_evict(&queue->cache))
             continue;
         if (queue->running_count <= 1)
@@ -83,7 +83,7 @@ static size_t plan_within_budget(sk_queue *queue) {
 /* Drafting itself takes memory, so room for the longest drafts is made first. The cache gives way
  * to them, but no request does. */
 static size_t add_drafts(sk_queue *queue, size_t count) {
-    size_t sharers = 0, room = 0;
+    size_t sharers = 0, room = 0, guessing_bytes = 0;
     for (size_t i = 0; i < queue->running_count; i++) {
         saker_request *request = queue->running[i];
         if (request->row_count == 0)
@@ -91,11 +91,12 @@ static size_t add_drafts(sk_queue *queue, size_t count) {
         size_t rows = sk_generator_draft_room(request->generator, queue->demands[i].granted);
         request->next_length += rows;
         room += rows;
+        guessing_bytes += sk_sequence_guessing_bytes(request->sequence, rows);
         sharers++;
     }
     if (room == 0)
         return count;
-    while (!plan_fits(queue))
+    while (!plan_fits(queue, guessing_bytes))
         if (!sk_prefix_cache_evict(&queue->cache))
             return count;
     return plan(queue, &(sk_step_load){count, sharers});
