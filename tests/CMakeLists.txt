@@ -17,9 +17,9 @@ set(threaded test_base test_decide test_expert_cache test_grammar test_saved_sta
              test_sequence test_skip test_speculation test_turns)
 add_custom_target(threaded_tests)
 
-# A test_*_memory.c makes allocations fail, through an option that Apple's linker lacks.
+# These make allocations or reads fail, through an option that Apple's linker lacks.
 if(APPLE)
-  list(FILTER units EXCLUDE REGEX "_memory\\.c$")
+  list(FILTER units EXCLUDE REGEX "_(memory|reads)\\.c$")
 endif()
 
 foreach(source ${units} ${drivers})
@@ -50,3 +50,7 @@ else()
 endif()
 
 add_subdirectory(kernel)
+
+if(NOT APPLE)
+  add_subdirectory(faults)
+endif()

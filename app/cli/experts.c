@@ -25,7 +25,7 @@ static saker_status locate(const locator *self, hub_files files, bool is_local, 
              name[0] == '/' || !slash ? 0 : (int)(slash + 1 - self->file), self->file, name);
     bool is_there = access(beside, F_OK) == 0;
     int reason = errno;
-    if (!is_there && (is_local || !hub_is_repo_id(name) || cli_is_path(name)))
+    if (!is_there && (is_local || reason != ENOENT || !hub_is_repo_id(name) || cli_is_path(name)))
         return cli_fail(error, SAKER_ERROR_IO, "%s: %s", beside, strerror(reason));
     char *found;
     CLI_TRY(cli_locate_model(is_there ? beside : name, files, false, &found, error));

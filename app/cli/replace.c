@@ -11,14 +11,24 @@ static mode_t default_mode(void) {
     return 0666 & ~mask;
 }
 
+saker_status cli_examine_destination(const char *path, cli_destination *found, saker_error *error) {
+    struct stat file, link;
+    *found = (cli_destination){.exists = stat(path, &file) == 0};
+    if (found->exists ? lstat(path, &link) != 0 : errno != ENOENT)
+        return cli_fail_errno(error, path);
+    found->is_regular = found->exists && S_ISREG(file.st_mode);
+    found->mode = found->exists ? file.st_mode & 0777 : default_mode();
+    if (!found->is_regular || !S_ISLNK(link.st_mode) || !realpath(path, found->path))
+        snprintf(found->path, sizeof found->path, "%s", path);
+    return SAKER_OK;
+}
+
 saker_status cli_replacement_open(cli_replacement *output, const char *path, saker_error *error) {
     *output = (cli_replacement){0};
-    /* A link keeps pointing to its file, which is the one replaced. */
-    if (!realpath(path, output->path))
-        snprintf(output->path, sizeof output->path, "%s", path);
-    struct stat existing;
-    bool exists = stat(path, &existing) == 0;
-    if (exists && !S_ISREG(existing.st_mode)) {
+    cli_destination old;
+    CLI_TRY(cli_examine_destination(path, &old, error));
+    memcpy(output->path, old.path, sizeof output->path);
+    if (old.exists && !old.is_regular) {
         output->file = fopen(path, "wb");
         return output->file ? SAKER_OK : cli_fail_errno(error, path);
     }
@@ -27,7 +37,7 @@ saker_status cli_replacement_open(cli_replacement *output, const char *path, sak
     if (descriptor < 0)
         return cli_fail_errno(error, path);
     /* Some file systems keep no modes, which is no reason to fail. */
-    (void)fchmod(descriptor, exists ? existing.st_mode & 0777 : default_mode());
+    (void)fchmod(descriptor, old.mode);
     output->file = fdopen(descriptor, "wb");
     if (output->file)
         return SAKER_OK;
@@ -52,8 +62,9 @@ saker_status cli_replacement_close(cli_replacement *output, saker_status status,
 }
 
 saker_status cli_check_destination(const char *path, saker_error *error) {
-    struct stat file;
-    if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+    cli_destination old;
+    CLI_TRY(cli_examine_destination(path, &old, error));
+    if (old.exists && !old.is_regular)
         return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", path);
     char *copy = strdup(path);
     if (!copy)

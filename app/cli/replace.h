@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "cli/failure.h"
 
@@ -12,6 +13,16 @@ typedef struct cli_replacement {
     char path[PATH_MAX];
     char temporary[PATH_MAX + 8]; /* empty for a pipe or a device, which is written directly */
 } cli_replacement;
+
+/* What stands at a path that is to be written. */
+typedef struct cli_destination {
+    bool exists, is_regular;
+    mode_t mode;
+    char path[PATH_MAX]; /* past a link, which keeps pointing to the file that is replaced */
+} cli_destination;
+
+/* What cannot be examined is a failure, and never passes for absent. */
+saker_status cli_examine_destination(const char *path, cli_destination *found, saker_error *error);
 
 saker_status cli_replacement_open(cli_replacement *output, const char *path, saker_error *error);
 

@@ -136,7 +136,7 @@ static saker_status write_text(const char *path, const char *text, saker_error *
     if (strlen(text) >= CLI_MAX_INPUT_BYTES)
         return cli_fail(error, SAKER_ERROR_LIMIT, "%s would be over the limit of %zu bytes", path,
                         CLI_MAX_INPUT_BYTES);
-    bool is_new = access(path, F_OK) != 0;
+    bool is_new = access(path, F_OK) != 0 && errno == ENOENT;
     cli_replacement output;
     CLI_TRY(cli_replacement_open(&output, path, error));
     if (is_new)

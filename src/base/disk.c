@@ -50,6 +50,7 @@ saker_status sk_disk_open(const char *path, sk_disk_file *file, saker_error *err
     const char *setting = getenv("SAKER_DIRECT_IO");
     file->direct = !(setting && strcmp(setting, "0") == 0) && go_direct(file->descriptor);
     file->size = (uint64_t)info.st_size;
+    file->identity = sk_file_identity(&info);
     file->modified = modified(&info);
 #ifdef POSIX_FADV_RANDOM
     posix_fadvise(file->descriptor, 0, 0, POSIX_FADV_RANDOM);

@@ -16,7 +16,8 @@ typedef struct sk_disk_file {
     int descriptor;
     bool direct; /* else its pages are dropped after each read */
     uint64_t size;
-    int64_t modified; /* nanoseconds */
+    uint64_t identity; /* as in sk_mapping, when it was opened */
+    int64_t modified;  /* nanoseconds */
 } sk_disk_file;
 
 /* Direct I/O is used where the file system has it, unless SAKER_DIRECT_IO is 0. */

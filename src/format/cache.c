@@ -14,6 +14,7 @@
 #include "saker/model.h"
 
 #include "base/affix.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "format/reader.h"
 

@@ -1,5 +1,6 @@
 /* A model's folder, as Hugging Face and MLX lay it out. */
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,8 @@ static saker_status find(sk_checkpoint *checkpoint, const char *name, const char
     snprintf(joined, size, "%s/%s", checkpoint->path, name);
     struct stat info;
     *path = lstat(joined, &info) == 0 ? joined : NULL;
-    return SAKER_OK;
+    bool is_known = *path || errno == ENOENT || errno == ENAMETOOLONG;
+    return is_known ? SAKER_OK : sk_fail_file(error, joined, "open");
 }
 
 static saker_status read_attachment(sk_checkpoint *checkpoint, const char *name,

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/file_writer.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/utf8.h"
@@ -128,8 +128,10 @@ static saker_status take_up(sk_packed_writer *writer, uint64_t key, saker_error 
     sk_file_writer *file = &writer->file;
     sk_partial_header found = {0};
     off_t size = lseek(file->descriptor, 0, SEEK_END);
-    if (size < 0 || pread(file->descriptor, &found, sizeof found, 0) < 0)
+    if (size < 0 || pread(file->descriptor, &found, sizeof found, 0) < 0) {
+        file->kept = true;
         return sk_fail_file(error, file->temporary_path, "read");
+    }
     bool is_partial = memcmp(found.magic, SK_PARTIAL_MAGIC, sizeof found.magic) == 0;
     if (size && !is_partial && memcmp(found.magic, SK_PACKED_MAGIC, sizeof found.magic) != 0) {
         file->kept = true;

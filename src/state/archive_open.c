@@ -1,5 +1,6 @@
 /* Taking an archive's folder, and putting in order what an earlier process left there. */
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_writer.h"
+#include "base/folder.h"
 #include "state/archive.h"
 
 enum {
@@ -42,13 +45,17 @@ saker_status sk_archive_list(const char *folder, const char *suffix, sk_file_lis
     if (!listing)
         return sk_fail_file(error, folder, "list the folder");
     bool fits = true;
-    for (struct dirent *entry; fits && (entry = readdir(listing));)
+    for (struct dirent *entry; fits && (errno = 0, entry = readdir(listing));)
         if (strspn(entry->d_name, "0123456789abcdef") == NAME_DIGITS &&
             strcmp(entry->d_name + NAME_DIGITS, suffix) == 0)
             fits = push(names, (sk_file_ref){.serial = strtoull(entry->d_name, NULL, 16)});
+    /* A list that is cut short would make sound pages look unnamed. */
+    saker_status status = !fits   ? sk_fail_memory(error)
+                          : errno ? sk_fail_file(error, folder, "list the folder")
+                                  : SAKER_OK;
     closedir(listing);
     sort(names);
-    return fits ? SAKER_OK : sk_fail_memory(error);
+    return status;
 }
 
 void sk_archive_report(const sk_archive *archive, const saker_error *reason, const char *outcome) {
@@ -155,6 +162,8 @@ static saker_status adopt_files(sk_archive *archive, saker_error *error) {
 static saker_status make_private_folder(const char *path, saker_error *error) {
     if (access(path, F_OK) == 0)
         return SAKER_OK;
+    if (errno != ENOENT && errno != ENOTDIR)
+        return sk_fail_file(error, path, "open");
     SK_TRY(sk_file_make_folders(path, error));
     (void)chmod(path, S_IRWXU); /* some file systems keep no modes */
     return SAKER_OK;

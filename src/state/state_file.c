@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/file_writer.h"
 #include "base/hash.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "state files are little-endian");

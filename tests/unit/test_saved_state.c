@@ -11,6 +11,7 @@
 #include <unistd.h>
 #include <utime.h>
 
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "state/archive.h"

@@ -3,6 +3,7 @@
 
 #include "cli/model.h"
 #include "cli/object.h"
+#include "cli/replace.h"
 
 typedef struct pack_settings {
     const char *out;
@@ -22,8 +23,7 @@ static saker_status pack(const cli_call *call, saker_error *error) {
         return cli_wrong_call(
             error,
             "a packed file cannot hold an --adapter; give it to the command that runs the file");
-    if (stat(settings->out, &file) == 0 && !S_ISREG(file.st_mode))
-        return cli_fail(error, SAKER_ERROR_IO, "%s: exists, and is not a file", settings->out);
+    CLI_TRY(cli_check_destination(settings->out, error));
 
     saker_model_options options = cli_model_options(call);
     char *path;

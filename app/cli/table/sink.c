@@ -10,15 +10,12 @@
 
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/replace.h"
 #include "common/hash.h"
 
+/* One that cannot be examined counts as there, so that reading it reports why. */
 static bool exists(const char *path) {
-    return access(path, F_OK) == 0;
-}
-
-static bool is_empty(int file) {
-    struct stat info;
-    return fstat(file, &info) == 0 && info.st_size == 0;
+    return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
 /* `reason` may be the error's present message. */
@@ -36,17 +33,22 @@ static saker_status lock_partial(cli_sink *sink, saker_error *error) {
     if (sink->file < 0)
         return cli_fail_errno(error, exists(sink->partial) ? sink->partial : sink->name);
     struct stat held, named;
-    sink->opened = (flock(sink->file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-                   fstat(sink->file, &held) == 0 && stat(sink->partial, &named) == 0 &&
-                   held.st_ino == named.st_ino;
-    if (sink->opened)
+    bool examined = (flock(sink->file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+                    fstat(sink->file, &held) == 0 && stat(sink->partial, &named) == 0;
+    sink->opened = examined && held.st_ino == named.st_ino;
+    if (sink->opened) {
+        sink->from_finished = held.st_size == 0;
         return SAKER_OK;
+    }
+    saker_status status =
+        examined || errno == EWOULDBLOCK || errno == ENOENT
+            ? cli_fail(error, SAKER_ERROR_IO, "%s is being written by another run", sink->name)
+            : cli_fail_errno(error, sink->partial);
     close(sink->file);
-    return cli_fail(error, SAKER_ERROR_IO, "%s is being written by another run", sink->name);
+    return status;
 }
 
 static saker_status find_earlier_run(cli_sink *sink, saker_error *error) {
-    sink->from_finished = is_empty(sink->file);
     if (sink->from_finished && !(sink->resume && exists(sink->path)))
         return SAKER_OK;
     if (sink->from_finished && !exists(sink->checkpoint))
@@ -63,9 +65,10 @@ static saker_status find_earlier_run(cli_sink *sink, saker_error *error) {
 
 saker_status cli_sink_open(cli_sink *sink, const char *path, bool resume, saker_error *error) {
     *sink = (cli_sink){.name = cli_is_standard_input(path) ? NULL : path, .resume = resume};
-    struct stat existing;
-    bool replaces = sink->name && stat(path, &existing) == 0;
-    sink->staged = sink->name && (!replaces || S_ISREG(existing.st_mode));
+    cli_destination old = {0};
+    if (sink->name)
+        CLI_TRY(cli_examine_destination(path, &old, error));
+    sink->staged = sink->name && (!old.exists || old.is_regular);
     if (resume && !sink->staged)
         return cli_wrong_call(error, "--resume needs --out with a regular file");
     if (!sink->name)
@@ -75,15 +78,12 @@ saker_status cli_sink_open(cli_sink *sink, const char *path, bool resume, saker_
         sink->opened = sink->file >= 0;
         return sink->opened ? SAKER_OK : cli_fail_errno(error, path);
     }
-    /* A link keeps pointing to its file, which is the one replaced. */
-    struct stat link;
-    if (lstat(path, &link) != 0 || !S_ISLNK(link.st_mode) || !realpath(path, sink->path))
-        snprintf(sink->path, sizeof sink->path, "%s", path);
+    memcpy(sink->path, old.path, sizeof sink->path);
     snprintf(sink->partial, sizeof sink->partial, "%s.partial", sink->path);
     snprintf(sink->checkpoint, sizeof sink->checkpoint, "%s.resume", sink->path);
     CLI_TRY(lock_partial(sink, error));
-    if (replaces) /* not all file systems keep modes */
-        (void)fchmod(sink->file, (existing.st_mode & 0777) | S_IRUSR | S_IWUSR);
+    if (old.exists) /* not all file systems keep modes */
+        (void)fchmod(sink->file, old.mode | S_IRUSR | S_IWUSR);
     return find_earlier_run(sink, error);
 }
 
@@ -130,7 +130,10 @@ static saker_status take_results(cli_sink *sink, int file, saker_error *error) {
         if (sink->from_finished)
             CLI_TRY(write_all(sink, block, (size_t)size, error));
     }
-    if (!left && hash == sink->done.output && !(sink->from_finished && read(file, block, 1)))
+    ssize_t more = sink->from_finished ? read(file, block, 1) : 0;
+    if (more < 0)
+        return cli_fail_errno(error, name);
+    if (!left && hash == sink->done.output && !more)
         return SAKER_OK;
     cli_set_message(error, "%s has been changed", name);
     return refuse(sink, error->message, error);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/file_writer.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/utf8.h"
@@ -160,15 +160,9 @@ static saker_status encode(const saker_profile *profile, sk_buffer *bytes, saker
 saker_status saker_profile_save(const saker_profile *profile, const char *path,
                                 saker_error *error) {
     sk_buffer bytes = {0};
-    sk_file_writer writer = {0};
     saker_status status = encode(profile, &bytes, error);
     if (status == SAKER_OK)
-        status = sk_file_create(path, &writer, error);
-    if (status == SAKER_OK)
-        status = sk_file_write(&writer, bytes.data, bytes.size, error);
-    if (status == SAKER_OK)
-        status = sk_file_commit(&writer, error);
-    sk_file_close(&writer);
+        status = sk_file_save(path, &bytes, error);
     sk_buffer_free(&bytes);
     return status;
 }

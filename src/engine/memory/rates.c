@@ -7,6 +7,8 @@
 
 #include "backend/streaming/fetcher.h"
 #include "base/clock.h"
+#include "base/file_writer.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/pages.h"
 #include "format/cache.h"

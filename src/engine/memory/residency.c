@@ -34,7 +34,7 @@ static saker_status find_extent(sk_residency *self, const sk_tensor *tensor, sk_
     if (file->path)
         return SAKER_OK;
     SK_TRY(sk_disk_open(tensor->path, file, error));
-    if (sk_file_identity(file->descriptor) != mapping->identity)
+    if (file->identity != mapping->identity)
         return sk_fail(error, SAKER_ERROR_IO, "%s was changed while it was loaded", tensor->path);
     return SAKER_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/folder.h"
 #include "base/hash.h"
 #include "format/cache.h"
 #include "state/state_file.h"

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file_writer.h"
 #include "base/half.h"
 #include "engine/model.h"
 #include "format/reader.h"
@@ -296,15 +297,7 @@ saker_status saker_predictor_save(const saker_predictor *predictor, const char *
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "saving needs a predictor and a path");
     sk_buffer bytes = {0};
     encode(predictor, &bytes);
-    sk_file_writer writer = {0};
-    saker_status status = sk_buffer_status(&bytes, error);
-    if (status == SAKER_OK)
-        status = sk_file_create(path, &writer, error);
-    if (status == SAKER_OK)
-        status = sk_file_write(&writer, bytes.data, bytes.size, error);
-    if (status == SAKER_OK)
-        status = sk_file_commit(&writer, error);
-    sk_file_close(&writer);
+    saker_status status = sk_file_save(path, &bytes, error);
     sk_buffer_free(&bytes);
     return status;
 }
