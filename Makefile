@@ -7,6 +7,7 @@
 #   make test         the C tests, then the end-to-end tests; PRESET=sanitize for ASan and UBSan
 #   make test-threads the threaded C tests and the concurrent server tests, under TSan
 #   make test-arm     the Arm kernels' checker, cross-built and run under qemu-user (Linux)
+#   make fuzz         libFuzzer on FUZZ_TARGETS (all), each for FUZZ_SECONDS (600) (Linux)
 #   make bench        Saker beside its peers, into docs/performance.md, which explains its variables
 #   make lint         formatting, static analysis and types
 #   make format       rewrite the sources in the project's style
@@ -16,6 +17,7 @@
 
 PRESET ?= test
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
@@ -32,7 +34,7 @@ C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all install deb demo test test-threads test-arm bench lint format clean
+.PHONY: all install deb demo test test-threads test-arm fuzz bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -81,6 +83,13 @@ test-threads:
 	    --no-tests=error
 	SAKER_BUILD=build/thread $(VENV)/bin/python -m pytest tests/e2e/test_server_threads.py \
 	    $(PYTEST_FLAGS)
+
+fuzz:
+	@$(PACKAGES) build test fuzz
+	@$(MAKE) all $(VENV)/requirements.txt
+	cmake --preset fuzz --log-level=warning $(CMAKE_FLAGS)
+	cmake --build build/fuzz --parallel $(JOBS) --target fuzz
+	$(VENV)/bin/python tests/fuzz/run.py --seconds $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench:
 	@$(PACKAGES) build test

@@ -53,4 +53,5 @@ add_subdirectory(kernel)
 
 if(NOT APPLE)
   add_subdirectory(faults)
+  add_subdirectory(fuzz)
 endif()

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that are missing, with apt or Homebrew.
 # Usage: install-packages.sh [--check] GROUP...
-#   GROUP is build, test, proxy, deb, arm or lint. With --check, missing packages are listed but not installed.
+#   GROUP is build, test, proxy, deb, arm, fuzz or lint. With --check, missing packages are listed but not installed.
 set -eu
 
 # group, how to tell that it is there, Debian and Ubuntu name, Homebrew name (-: part of macOS)
@@ -29,6 +29,8 @@ deb command:file file -
 arm command:aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu -
 arm file:/usr/aarch64-linux-gnu/lib/libc.a libc6-dev-arm64-cross -
 arm command:qemu-aarch64 qemu-user -
+fuzz command:clang clang -
+fuzz libfuzzer: libclang-rt-dev -
 lint command:clang-format clang-format clang-format
 lint command:clang-tidy clang-tidy llvm
 TABLE
@@ -46,6 +48,7 @@ is_present() {
     library:*) has pkg-config && pkg-config --exists "$name" ;;
     python:*) has python3 && python3 -c "import $name" 2>/dev/null ;;
     browser:) has chromium || has chromium-browser || has google-chrome ;;
+    libfuzzer:) has clang && ls "$(clang --print-runtime-dir)"/*fuzzer* >/dev/null 2>&1 ;;
     certificates:) ! has apt-get || [ -s /etc/ssl/certs/ca-certificates.crt ] ;;
     header:*)
         for prefix in /usr /usr/local "${HOMEBREW_PREFIX:-/opt/homebrew}"; do
