@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "decode/checks.h"
+#include "text/tokenizer/unicode_form.h"
 
 enum {
     ROOT = 0, /* which is nobody's child, so it also stands for "none" */
@@ -81,15 +82,31 @@ static saker_status descend(sk_phrases *phrases, uint32_t *place, uint8_t byte,
     return SAKER_OK;
 }
 
-static saker_status add(sk_phrases *phrases, const char *string, saker_error *error) {
+static saker_status add_spelling(sk_phrases *phrases, sk_bytes rest, saker_error *error) {
     uint32_t place = ROOT;
-    for (sk_bytes rest = {string, strlen(string)}; rest.size;) {
+    while (rest.size) {
         folded character = fold_next(&rest);
         for (size_t i = 0; i < character.size; i++)
             SK_TRY(descend(phrases, &place, character.bytes[i], error));
     }
     phrases->nodes[place].phrase_length = phrases->nodes[place].length;
     return SAKER_OK;
+}
+
+/* Some systems save an accent apart from its letter, while models write the two as one. */
+static saker_status add(sk_phrases *phrases, const char *string, saker_error *error) {
+    static const uint8_t no_marks[SAKER_MAX_PHRASE_BYTES];
+    sk_span typed = {string, no_marks, strlen(string)}, composed;
+    SK_TRY(add_spelling(phrases, sk_span_text(typed), error));
+    sk_span_buffer buffer = {0};
+    saker_status status =
+        sk_unicode_normalize((sk_unicode_form){.composed = true}, typed, &buffer, error);
+    if (status == SAKER_OK)
+        status = sk_span_take(&buffer, &composed, error);
+    if (status == SAKER_OK)
+        status = add_spelling(phrases, sk_span_text(composed), error);
+    sk_span_buffer_free(&buffer);
+    return status;
 }
 
 /* Goes breadth first, since a node's fallback is shorter than the node. */

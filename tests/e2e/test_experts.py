@@ -284,6 +284,12 @@ def test_a_bad_file_stops_the_start(panel, tmp_path, text, words):
     assert words in saker_error("serve", *flags, "--experts", tmp_path / "experts.json")
 
 
+@pytest.mark.parametrize("slip", [",", " // the last\n"])
+def test_a_file_with_a_slip_is_not_taken_for_a_schema(tmp_path, slip):
+    (tmp_path / "experts.json").write_text('{"experts": {"a": {"description": "A"}' + slip + "}}")
+    assert "is not valid JSON" in saker_error("decide", "--schema", tmp_path / "experts.json")
+
+
 def test_a_profile_must_have_the_experts_as_its_choices(panel):
     file = panel.write(router={}, fourth={})
     flags = "--port", 0, "--experts", file, "--router-profile", panel.folder / "router.profile"

@@ -33,6 +33,14 @@ static void letter_case_is_folded_as_unicode_says(void **state) {
     assert_false(finds("🦙", "🦚"));
 }
 
+static void an_accent_that_is_typed_apart_is_found_either_way(void **state) {
+    (void)state;
+    assert_true(finds("cafe\u0301", "CAFÉ"));
+    assert_true(finds("cafe\u0301", "cafe\u0301"));
+    assert_true(finds("\u1112\u1161\u11ab", "한"));
+    assert_false(finds("cafe\u0301", "cafe"));
+}
+
 static void fill_at_random(char *text, size_t size, uint64_t *seed) {
     for (size_t i = 0; i < size; i++)
         text[i] = "abcABC"[sk_mix(++*seed) % 6];
@@ -103,6 +111,7 @@ static void wrong_phrases_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(letter_case_is_folded_as_unicode_says),
+        cmocka_unit_test(an_accent_that_is_typed_apart_is_found_either_way),
         cmocka_unit_test(scanning_agrees_with_a_search_by_hand),
         cmocka_unit_test(wrong_phrases_are_refused),
     };

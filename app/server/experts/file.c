@@ -20,10 +20,16 @@ static json_object *parse_copy(const char *text, size_t length, server_fault *fa
     return json;
 }
 
-/* A field of a schema may be called "experts" too, but its members are not all objects. */
+/* A field of a schema may be called "experts" too, but its members are not all objects. This reads
+ * as loosely as schemas are read, so that a stray comma is reported as such. */
 bool experts_file_is_one(const char *text, size_t length) {
     server_fault fault = {0};
-    server_field root = {.json = parse_copy(text, length, &fault), .fault = &fault};
+    json_tokener *tokener = json_tokener_new();
+    if (!tokener)
+        return false;
+    server_field root = {.json = json_tokener_parse_ex(tokener, text, (int)length),
+                         .fault = &fault};
+    json_tokener_free(tokener);
     server_field experts = field_get(root, "experts");
     bool is_one = field_object(experts) && !field_get(experts, "choices").json;
     if (is_one) {
