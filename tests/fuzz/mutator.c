@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/number.h"
-#include "harness.h"
+#include "json_edits.h"
 
 enum { MAX_MUTATIONS = 3, MAX_PIECE = 16 };
 
@@ -27,24 +27,23 @@ static sk_buffer read_file(const char *path) {
     return copy;
 }
 
-/* Changes a byte or a digit, or replaces a few bytes by a few from elsewhere. */
+/* Edits JSON, changes a byte, or replaces a few bytes by a few from elsewhere. */
 static void mutate(sk_buffer *input) {
-    size_t at = draw(input->size), from = draw(input->size), kind = draw(3);
+    size_t at = draw(input->size), from = draw(input->size), kind = draw(4);
     if (kind == 0) {
         input->data[at] = (char)draw(256);
-    } else if (kind == 1) {
-        while (at + 1 < input->size && (input->data[at] < '0' || input->data[at] > '9'))
-            at++;
-        input->data[at] = (char)('0' + draw(10));
-    } else {
+        return;
+    }
+    sk_buffer changed = {0};
+    if (kind == 1 ||
+        !fuzz_edit_json((sk_bytes){input->data, input->size}, draw(SIZE_MAX), &changed)) {
         size_t end = at + draw(SK_MIN(MAX_PIECE, input->size - at));
-        sk_buffer changed = {0};
         sk_buffer_append(&changed, input->data, at);
         sk_buffer_append(&changed, input->data + from, draw(SK_MIN(MAX_PIECE, input->size - from)));
         sk_buffer_append(&changed, input->data + end, input->size - end);
-        sk_buffer_free(input);
-        *input = changed;
     }
+    sk_buffer_free(input);
+    *input = changed;
 }
 
 static void run(const char *seed, size_t mutations) {

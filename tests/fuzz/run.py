@@ -53,6 +53,7 @@ def write_assets(folder):
 def prepare(target, scratch):
     """Returns the program's own flags."""
     write_assets(scratch / "assets")
+    (scratch / "assets" / "words").write_text("\n".join(["", "a", *words_of(target), ""]))
     return [f"--target={target}", f"--assets={scratch / 'assets'}", f"--scratch={scratch}"]
 
 
@@ -62,13 +63,19 @@ def write_seeds(target, folder):
         (folder / str(number)).write_bytes(seed)
 
 
-def write_dictionary(target, path):
-    words = {*NUMBERS, *SYNTAX}
+def words_of(target):
+    words = set()
     for pattern in TARGETS[target][1]:
         for source in ROOT.glob(pattern):
             strings = re.findall(r'(?<!#include )"((?:[^"\\\n]|\\.)*)"', source.read_text())
-            words.update(s for s in strings if re.fullmatch(r"[^\s\\%]{2,60}", s))
-    escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in sorted(words))
+            short = [string for string in strings if len(string) < 80 and "%" not in string]
+            words.update(word for string in short for word in re.findall(r"[^\s\\]{2,}", string))
+    return sorted(words)
+
+
+def write_dictionary(target, path):
+    words = [*NUMBERS, *SYNTAX, *words_of(target)]
+    escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words)
     path.write_text("".join(f'"{word}"\n' for word in escaped))
 
 
@@ -83,7 +90,7 @@ def fuzz(program, target, work, seconds):
     log = work / f"{target}.log"
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch, log.open("w") as output:
         command = [program, *prepare(target, Path(scratch))]
-        command += [f"-dict={dictionary}", "-timeout=0", "-close_fd_mask=2"]
+        command += [f"-dict={dictionary}", "-timeout=0", "-close_fd_mask=2", "-mutate_depth=3"]
         command += [f"-artifact_prefix={work}/{target}-", "-entropic_scale_per_exec_time=1"]
         command += ["-rss_limit_mb=4096", "-print_final_stats=1", "-report_slow_units=100000"]
         limit = seconds, resource.RLIM_INFINITY
@@ -101,15 +108,25 @@ def fuzz(program, target, work, seconds):
     return status == 0
 
 
+def replay(program, target, inputs):
+    with tempfile.TemporaryDirectory() as scratch:
+        return subprocess.call([program, *prepare(target, Path(scratch)), *inputs])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", help=f"of {', '.join(TARGETS)}; all by default")
     parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--replay", nargs="+", metavar="FILE", help="run only these inputs")
     parser.add_argument("--program", type=Path, default=ROOT / "build/fuzz/tests/fuzz/fuzz")
     parser.add_argument("--work", type=Path, default=ROOT / "build/fuzz/work")
     options = parser.parse_args()
     if unknown := set(options.targets) - set(TARGETS):
         parser.error(f"there is no target {min(unknown)}")
+    if options.replay and len(options.targets) != 1:
+        parser.error("--replay needs one target")
+    if options.replay:
+        sys.exit(replay(options.program, options.targets[0], options.replay))
     targets = options.targets or TARGETS
     clean = [fuzz(options.program, each, options.work, options.seconds) for each in targets]
     sys.exit(not all(clean))
