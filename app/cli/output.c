@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 #include <utf8proc.h>
+
+#include "common/clock.h"
 
 enum { REPLACEMENT_CHARACTER = 0xFFFD, CONTROL_PICTURES = 0x2400, BAR_WIDTH = 20 };
 
@@ -114,7 +115,7 @@ static void draw_bar(double fraction, double elapsed, const char *detail) {
 }
 
 void cli_progress(const char *stage, double fraction, const char *detail) {
-    double now = cli_now();
+    double now = clock_seconds();
     bool drawn = cli_can_draw();
     if (strncmp(stage, progress.stage, sizeof progress.stage - 1) != 0 ||
         fraction < progress.shown_fraction) {
@@ -146,10 +147,4 @@ cli_size cli_format_size(uint64_t bytes) {
     cli_size size;
     snprintf(size.text, sizeof size.text, "%.3g %s", amount, units[unit]);
     return size;
-}
-
-double cli_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

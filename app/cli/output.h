@@ -28,7 +28,4 @@ typedef struct cli_size {
 /* Such as "1.06 GB". */
 cli_size cli_format_size(uint64_t bytes);
 
-/* Seconds on a clock that only moves forward. */
-double cli_now(void);
-
 #endif

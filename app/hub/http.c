@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
+
+#include "common/clock.h"
 
 enum {
     MAX_REDIRECTS = 10,
@@ -46,12 +47,6 @@ typedef struct transfer {
     bool may_pass; /* its failure is worth a retry */
     saker_error failure;
 } transfer;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 static saker_status read_endpoint(hub_http *http, saker_error *error) {
     const char *endpoint = hub_setting("HF_ENDPOINT");
@@ -113,7 +108,7 @@ static size_t on_header(char *data, size_t one, size_t size, void *user) {
     (void)one;
     transfer *run = user;
     hub_response *response = run->response;
-    run->last_heard = now();
+    run->last_heard = clock_seconds();
     char name[32], value[128];
     if (sscanf(hub_format("%.*s", (int)size, data).text, "%31[^:]: %127s", name, value) != 2)
         return size;
@@ -139,7 +134,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *user) {
     run->body_started = true;
     run->status = run->request->receive(run->request->user, run->offset, data, size, &run->failure);
     run->offset += (int64_t)size;
-    run->last_heard = now();
+    run->last_heard = clock_seconds();
     return run->status == SAKER_OK ? size : 0;
 }
 
@@ -150,7 +145,8 @@ static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_
     const hub_http *http = run->http;
     if (run->status == SAKER_OK)
         run->status = hub_wait(http->options, 0, &run->failure);
-    if (run->status == SAKER_OK && now() - run->last_heard > (double)http->stall_seconds) {
+    if (run->status == SAKER_OK &&
+        clock_seconds() - run->last_heard > (double)http->stall_seconds) {
         run->may_pass = http->reached;
         run->status = hub_fail(&run->failure, SAKER_ERROR_IO, "%s sent nothing for %ld s",
                                http->endpoint.text, http->stall_seconds);
@@ -267,7 +263,7 @@ static saker_status exchange(transfer *run, const char *url) {
 
     run->body_started = run->may_pass = false;
     run->etag[0] = '\0';
-    run->last_heard = now();
+    run->last_heard = clock_seconds();
     run->status = SAKER_OK;
     CURLcode code = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);

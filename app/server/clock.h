@@ -1,16 +1,10 @@
-/* Time, for deadlines and durations. */
+/* Waiting with an eye on deadlines. */
 #ifndef SERVER_CLOCK_H
 #define SERVER_CLOCK_H
 
 #include <pthread.h>
-#include <time.h>
 
-/* Seconds on a clock that only moves forward. */
-static inline double server_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
+#include "common/clock.h"
 
 /* Waits on a condition, but not for so long that a deadline or a client that left is missed. */
 static inline void server_wait_a_moment(pthread_cond_t *condition, pthread_mutex_t *lock) {

@@ -35,7 +35,7 @@ void connections_remove(connection_list *list, server_connection *connection) {
 }
 
 void connections_expire(connection_list *list) {
-    double now = server_now();
+    double now = clock_seconds();
     pthread_mutex_lock(&list->lock);
     for (server_connection *each = LIST_FIRST(&list->open); each; each = LIST_NEXT(each, link))
         if (now > each->deadline)
@@ -44,7 +44,7 @@ void connections_expire(connection_list *list) {
 }
 
 void connection_start_clock(server_connection *connection) {
-    connection->deadline = server_now() + connection->timeout;
+    connection->deadline = clock_seconds() + connection->timeout;
 }
 
 void connection_allow_bytes(server_connection *connection, size_t bytes) {

@@ -121,7 +121,7 @@ static saker_status take_result(job_run *run, saker_generation *result, saker_er
     usage->cached_tokens = count_cached_tokens(run->job);
     usage->prefill_seconds = fmax(usage->prefill_seconds, result->prefill_seconds);
     usage->decode_seconds = fmax(usage->decode_seconds, result->decode_seconds);
-    usage->elapsed_seconds = server_now() - run->job->started;
+    usage->elapsed_seconds = clock_seconds() - run->job->started;
     return status;
 }
 
@@ -157,13 +157,13 @@ static void read_letter(void *user, const inbox_letter *letter, const char *byte
 /* Reads letters for one heartbeat, or until there are events to send. Returns whether there is more
  * to come. */
 static bool advance(job *self) {
-    double end = server_now() + http_heartbeat_seconds(self->exchange);
+    double end = clock_seconds() + http_heartbeat_seconds(self->exchange);
     do {
         if (!inbox_read(&self->inbox, read_letter, self))
             fault_set_memory(self->fault);
         if (!self->unfinished || self->fault->status)
             return false;
-    } while (server_now() < end && !(self->out && self->out->length));
+    } while (clock_seconds() < end && !(self->out && self->out->length));
     return true;
 }
 
@@ -267,7 +267,7 @@ static job *create_job(http_exchange *exchange, const job_request *request, size
                             .choice_count = count},
                   .runs = runs,
                   .unfinished = count,
-                  .started = server_now() - http_choice(exchange)->route.seconds,
+                  .started = clock_seconds() - http_choice(exchange)->route.seconds,
                   .inbox = INBOX_INITIALIZER,
                   .watch.exchange = exchange};
     random_id(self->reply.id, sizeof self->reply.id, self->fault);

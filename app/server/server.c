@@ -63,7 +63,7 @@ static http_exchange *open_exchange(server *self, struct MHD_Connection *handle,
                                 .service = &self->service,
                                 .method = method,
                                 .path = path,
-                                .started = server_now()};
+                                .started = clock_seconds()};
     self->service.requests++;
     return exchange;
 }
@@ -101,7 +101,7 @@ static void log_exchange(server *self, http_exchange *exchange, bool delivered) 
         http_log(exchange, "error=%s", exchange->fault.code);
     char line[512];
     snprintf(line, sizeof line, "%.10s %.80s %d %.3fs%s", exchange->method, exchange->path, status,
-             server_now() - exchange->started, exchange->log.data ? exchange->log.data : "");
+             clock_seconds() - exchange->started, exchange->log.data ? exchange->log.data : "");
     server_log(self, line);
     self->service.responses[status / 100]++;
 }
@@ -219,7 +219,7 @@ saker_status server_serve(server *self, const server_models *models,
 
 static void wait_for_requests(server_service *service, service_phase phase, double seconds) {
     service->phase = phase;
-    for (double end = server_now() + seconds; service->requests && server_now() < end;)
+    for (double end = clock_seconds() + seconds; service->requests && clock_seconds() < end;)
         usleep(TICK_MICROSECONDS);
 }
 

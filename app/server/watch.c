@@ -7,7 +7,7 @@
 static const double SECONDS_BETWEEN_PEEKS = 0.002;
 
 bool watch_should_stop(server_watch *watch) {
-    double now = server_now();
+    double now = clock_seconds();
     if (!watch->client_left && now >= watch->next_peek) {
         watch->client_left = http_client_left(watch->exchange);
         watch->next_peek = now + SECONDS_BETWEEN_PEEKS;

@@ -39,7 +39,9 @@ static size_t size_class(size_t rows) {
     return SK_MIN(rows, (size_t)SK_COSTED_ROWS);
 }
 
-double sk_step_cost(const sk_step_costs *costs, size_t rows) {
+/* In steps of one row. A size that has not run lately is hoped to be cheaper than is typical, so
+ * that it is tried. */
+static double step_cost(const sk_step_costs *costs, size_t rows) {
     double hoped = optimism * estimate(&costs->typical_share, initial_share, initial_weight);
     double share = estimate(&costs->shares[size_class(rows)], hoped, optimism_weight);
     return 1 + fmax(share, least_share) * (double)(rows - 1);
@@ -55,16 +57,16 @@ static void add_share(sk_step_costs *costs, size_t rows, double share) {
  * number of rows. */
 void sk_step_costs_add(sk_step_costs *costs, size_t rows, double seconds) {
     if (costs->seconds == 0 || seconds < costs->seconds / 2) { /* as once weights are paged in */
-        costs->seconds = seconds / sk_step_cost(costs, rows);
+        costs->seconds = seconds / step_cost(costs, rows);
         return;
     }
-    double expected = costs->seconds * sk_step_cost(costs, rows);
+    double expected = costs->seconds * step_cost(costs, rows);
     seconds = clamp(seconds, expected / greatest_surprise, expected * greatest_surprise);
     for (size_t size = 2; size <= SK_COSTED_ROWS; size++)
         fade(&costs->shares[size], cost_memory);
     if (rows > 1)
         add_share(costs, rows, (seconds / costs->seconds - 1) / (double)(rows - 1));
-    costs->seconds += seconds_gain * (seconds / sk_step_cost(costs, rows) - costs->seconds);
+    costs->seconds += seconds_gain * (seconds / step_cost(costs, rows) - costs->seconds);
 }
 
 static size_t class_of(double confidence) {
@@ -101,11 +103,10 @@ void sk_record_end_round(sk_track_record *record, bool paid) {
 sk_forecast sk_forecast_start(const sk_step_costs *costs, sk_step_load load, size_t most,
                               double guess_cost) {
     sk_forecast forecast = {.most = most, .guess_cost = guess_cost, .chance = 1, .tokens = {1}};
-    double plain = sk_step_cost(costs, load.rows);
+    double plain = step_cost(costs, load.rows);
     for (size_t k = 0; k <= most; k++)
-        forecast.costs[k] =
-            plain / (double)load.sharers +
-            fmax(sk_step_cost(costs, load.rows + k) - plain, least_share * (double)k);
+        forecast.costs[k] = plain / (double)load.sharers +
+                            fmax(step_cost(costs, load.rows + k) - plain, least_share * (double)k);
     return forecast;
 }
 

@@ -24,10 +24,6 @@ typedef struct sk_step_costs {
 
 void sk_step_costs_add(sk_step_costs *costs, size_t rows, double seconds);
 
-/* In steps of one row. A size that has not run lately is hoped to be cheaper than is typical, so
- * that it is tried. */
-double sk_step_cost(const sk_step_costs *costs, size_t rows);
-
 enum { SK_CONFIDENCE_CLASSES = 8 };
 
 /* How one drafter has fared in one reply. Starts as {0}. */

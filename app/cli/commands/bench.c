@@ -8,6 +8,7 @@
 #include "cli/object.h"
 #include "cli/output.h"
 #include "cli/traffic.h"
+#include "common/clock.h"
 
 enum { MAX_TOKENS = 1 << 24, MAX_ROWS = 1024, MAX_REPEATS = 1000 };
 enum { WARM_UP_STEPS = 4 };
@@ -61,10 +62,10 @@ static saker_status time_prefill(bench *b, int32_t count, double *seconds, saker
     saker_sequence *sequence;
     CLI_TRY(saker_sequence_create(b->model.handle, NULL, &sequence, error));
     draw_tokens(b, count);
-    double start = cli_now();
+    double start = clock_seconds();
     saker_status status =
         saker_sequence_append(sequence, b->tokens, (size_t)count, b->logits, &step_options, error);
-    *seconds = cli_now() - start;
+    *seconds = clock_seconds() - start;
     saker_sequence_free(sequence);
     return status;
 }
@@ -76,7 +77,7 @@ static saker_status prepare_rows(bench *b, double *rate, saker_error *error) {
     double unused;
     if (depth && !b->settings->prompt_tokens)
         CLI_TRY(time_prefill(b, depth < warm_up ? depth : warm_up, &unused, error));
-    double start = cli_now();
+    double start = clock_seconds();
     for (int32_t i = 0; i < b->settings->rows; i++) {
         saker_row *row = &b->rows[i];
         row->logits = b->logits + (size_t)i * (size_t)b->model.info.vocabulary;
@@ -87,7 +88,7 @@ static saker_status prepare_rows(bench *b, double *rate, saker_error *error) {
                                           &step_options, error));
     }
     if (depth)
-        *rate = (double)depth * b->settings->rows / (cli_now() - start);
+        *rate = (double)depth * b->settings->rows / (clock_seconds() - start);
     return SAKER_OK;
 }
 
@@ -96,13 +97,13 @@ static saker_status time_decode(bench *b, int32_t count, double *seconds, saker_
     for (size_t i = 0; i < rows; i++)
         CLI_TRY(saker_sequence_rewind(b->rows[i].sequence, (size_t)b->settings->depth,
                                       &step_options, error));
-    double start = cli_now();
+    double start = clock_seconds();
     for (int32_t step = 0; step < count; step++) {
         for (size_t i = 0; i < rows; i++)
             b->rows[i].token = random_token(b);
         CLI_TRY(saker_step(b->model.handle, b->rows, rows, sizeof *b->rows, &step_options, error));
     }
-    *seconds = cli_now() - start;
+    *seconds = clock_seconds() - start;
     return SAKER_OK;
 }
 

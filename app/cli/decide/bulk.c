@@ -10,6 +10,7 @@
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/table/sink.h"
+#include "common/clock.h"
 #include "common/hash.h"
 
 enum { MAX_BATCH_ROWS = 64, MAX_BATCH_BYTES = 1 << 20 };
@@ -165,7 +166,7 @@ static saker_status generate_batch(bulk *b, saker_error *error) {
 }
 
 static double rate(const bulk *b) {
-    return (double)(b->position.rows - b->resumed_rows) / (cli_now() - b->started);
+    return (double)(b->position.rows - b->resumed_rows) / (clock_seconds() - b->started);
 }
 
 static void show_progress(const bulk *b) {
@@ -177,11 +178,11 @@ static void show_progress(const bulk *b) {
 }
 
 static saker_status run_batch(bulk *b, saker_error *error) {
-    double started = cli_now();
+    double started = clock_seconds();
     b->lines.text.length = 0;
     CLI_TRY(b->judge->settings->naive ? generate_batch(b, error) : decide_batch(b, error));
     CLI_TRY(cli_sink_write(&b->sink, &b->lines, &b->position, error));
-    double now = cli_now();
+    double now = clock_seconds();
     if (now - started > BATCH_SECONDS)
         b->capacity = (b->count + 1) / 2;
     else if (now - started < BATCH_SECONDS / 2 && b->count == b->capacity)
@@ -210,7 +211,7 @@ static saker_status start(bulk *b, saker_error *error) {
     CLI_TRY(cli_sink_start(&b->sink, &b->position, &b->results.header, error));
     if (b->resumed_rows)
         cli_note("resuming after %" PRIu64 " row%s", b->resumed_rows, plural(b->resumed_rows));
-    b->started = cli_now();
+    b->started = clock_seconds();
     return SAKER_OK;
 }
 
@@ -238,7 +239,7 @@ static saker_status conclude(const bulk *b, saker_error *error) {
         cli_note("note: %s has no rows", b->name);
     else
         cli_note("%" PRIu64 " row%s in %.1f s, %.1f a second", rows, plural(rows),
-                 cli_now() - b->started, rate(b));
+                 clock_seconds() - b->started, rate(b));
     if (!b->position.bad_rows)
         return SAKER_OK;
     return cli_fail(error, SAKER_ERROR_FORMAT,

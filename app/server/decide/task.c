@@ -121,7 +121,7 @@ static void on_token(void *user, const char *text, size_t length) {
     text_json(&event, "{'type':'token','token':%.*s,'accumulated':%.*s", (int)length, text,
               TEXT_ARGUMENTS(self->naive_text));
     text_json(&event, "'token_count':%zu,'elapsed_ms':%g}", self->naive_tokens,
-              (server_now() - self->naive_started) * 1e3);
+              (clock_seconds() - self->naive_started) * 1e3);
     http_event_end(&event);
     post(self, &event);
 }
@@ -134,7 +134,7 @@ void task_write_naive(decide_task *task, server_text *out) {
     char *json = NULL;
     size_t length;
     saker_error error;
-    task->naive_started = server_now();
+    task->naive_started = clock_seconds();
     saker_status status = saker_decide_naive(task->naive->decider, task->asked.text,
                                              task->asked.length, &options, &json, &length, &error);
     if (check(task, status, &error, task->asked.text_field, NULL)) {
@@ -145,11 +145,11 @@ void task_write_naive(decide_task *task, server_text *out) {
 }
 
 static bool await_turn(decide_task *self) {
-    double start = server_now();
+    double start = clock_seconds();
     bool may_run = false;
     while (!may_run && !should_stop(self))
         may_run = queue_may_run(&self->service->decisions, &self->place);
-    self->waited_seconds = server_now() - start;
+    self->waited_seconds = clock_seconds() - start;
     return may_run;
 }
 
@@ -186,15 +186,15 @@ static void read_letter(void *user, const inbox_letter *letter, const char *byte
 /* Reads letters for one heartbeat, or until a stream has events to send. */
 static bool produce_body(void *user, server_text *out) {
     decide_task *self = user;
-    double end = server_now() + http_heartbeat_seconds(self->exchange);
+    double end = clock_seconds() + http_heartbeat_seconds(self->exchange);
     self->out = out;
     do {
         if (!inbox_read(&self->inbox, read_letter, self))
             fault_set_memory(http_fault(self->exchange));
         if (self->has_ended || http_fault(self->exchange)->status)
             return false;
-    } while (self->asked.stream ? !out->length && server_now() < end
-                                : out->length || server_now() < end);
+    } while (self->asked.stream ? !out->length && clock_seconds() < end
+                                : out->length || clock_seconds() < end);
     return true;
 }
 

@@ -203,7 +203,7 @@ static size_t settle(routing *self, size_t age, bool *is_new) {
 }
 
 expert_route router_choose(expert_router *router, http_exchange *exchange, json_object *messages) {
-    double start = server_now();
+    double start = clock_seconds();
     routing self = {.router = router,
                     .watch.exchange = exchange,
                     .fault = http_fault(exchange),
@@ -215,7 +215,7 @@ expert_route router_choose(expert_router *router, http_exchange *exchange, json_
     if (route.expert == UNSETTLED)
         route = (expert_route){router->file->fallback, .kind = ROUTE_DEFAULT};
     route.probability = probability_of(&self, route.expert);
-    route.seconds = server_now() - start;
+    route.seconds = clock_seconds() - start;
     saker_decision_free(self.latest);
     return route;
 }
