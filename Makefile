@@ -22,8 +22,9 @@ JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 
 BUILD := $(if $(filter sanitize,$(PRESET)),build/sanitize,build)
 # The sanitizers have nothing to find in the web page's or the benchmarks' scripts, or in the proxy,
-# and other programs cannot load a library that was built with them.
-UNSANITIZED := page* benchmark.py serving_bench.py replicas.py installed*
+# and other programs cannot load a library that was built with them. Failing each read starts the
+# command hundreds of times.
+UNSANITIZED := page* benchmark.py serving_bench.py replicas.py installed* failing_reads.py
 SKIPPED := $(if $(filter sanitize,$(PRESET)),$(UNSANITIZED:%=--ignore-glob='*/test_%'))
 VENV := build/venv
 PACKAGES := tools/install-packages.sh

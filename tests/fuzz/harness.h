@@ -6,9 +6,11 @@
 
 #include "base/buffer.h"
 
-/* libFuzzer calls these two, or else mutator.c does. */
+/* libFuzzer calls the first three and supplies the last, or else mutator.c does. */
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 typedef void fuzz_target(sk_bytes input);
 fuzz_target fuzz_safetensors, fuzz_gguf, fuzz_packed, fuzz_state, fuzz_tokenizer, fuzz_jinja,

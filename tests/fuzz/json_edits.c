@@ -1,10 +1,11 @@
-#include "json_edits.h"
-
+/* Half of all mutations leave JSON well formed. Nearly all others end in json-c, which is not ours.
+ */
 #include <string.h>
 
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "harness.h"
 
 enum { NEAR_START = 1000 }; /* bytes, where a model's config is */
 
@@ -30,7 +31,7 @@ static void add_word(uint64_t *seed, sk_buffer *out) {
 
 /* The first place from `at` on that follows one of `marks`, or the end. */
 static size_t after_any(sk_bytes text, size_t at, const char *marks) {
-    while (at < text.size && !memchr(marks, text.data[at], strlen(marks)))
+    while (at < text.size && !(text.data[at] && strchr(marks, text.data[at])))
         at++;
     return SK_MIN(at + 1, text.size);
 }
@@ -62,7 +63,8 @@ static void add_value(sk_bytes input, uint64_t *seed, sk_buffer *out) {
         sk_buffer_append_text(out, values[draw(seed, SK_COUNT(values))]);
 }
 
-bool fuzz_edit_json(sk_bytes input, uint64_t seed, sk_buffer *edited) {
+/* Replaces a value, or adds a member whose name is from the target's dictionary. */
+static bool edit(sk_bytes input, uint64_t seed, sk_buffer *edited) {
     if (!memmem(input.data, input.size, "\":", 2))
         return false;
     bool adds = draw(&seed, 3) == 0;
@@ -82,4 +84,15 @@ bool fuzz_edit_json(sk_bytes input, uint64_t seed, sk_buffer *edited) {
         sk_buffer_append_text(edited, ",");
     sk_buffer_append(edited, input.data + end, input.size - end);
     return true;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+    sk_buffer edited = {0};
+    bool fits = seed % 2 && edit((sk_bytes){(const char *)data, size}, seed, &edited) &&
+                edited.size <= room;
+    if (fits)
+        memcpy(data, edited.data, edited.size);
+    size = fits ? edited.size : LLVMFuzzerMutate(data, size, room);
+    sk_buffer_free(&edited);
+    return size;
 }

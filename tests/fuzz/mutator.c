@@ -9,50 +9,46 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/number.h"
-#include "json_edits.h"
+#include "harness.h"
 
-enum { MAX_MUTATIONS = 3, MAX_PIECE = 16 };
+enum { MAX_MUTATIONS = 3, MAX_PIECE = 16, MAX_INPUT = 1 << 16 };
 
 static size_t draw(size_t bound) {
     static uint64_t count;
     return sk_mix(count++) % bound;
 }
 
-static sk_buffer read_file(const char *path) {
-    sk_mapping file;
-    sk_buffer copy = {0};
-    MUST(sk_file_map(path, &file, &fuzz_error));
-    sk_buffer_append(&copy, file.data, file.size);
-    sk_file_unmap(&file);
-    return copy;
-}
-
-/* Edits JSON, changes a byte, or replaces a few bytes by a few from elsewhere. */
-static void mutate(sk_buffer *input) {
-    size_t at = draw(input->size), from = draw(input->size), kind = draw(4);
+/* Changes a byte, drops a few, or repeats a few. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) {
+    if (!size)
+        return 0;
+    size_t at = draw(size), from = draw(size), kind = draw(3);
+    size_t count = draw(1 + SK_MIN(MAX_PIECE, size - SK_MAX(at, from)));
     if (kind == 0) {
-        input->data[at] = (char)draw(256);
-        return;
+        memmove(data + at, data + at + count, size - at - count);
+        return size - count;
     }
-    sk_buffer changed = {0};
-    if (kind == 1 ||
-        !fuzz_edit_json((sk_bytes){input->data, input->size}, draw(SIZE_MAX), &changed)) {
-        size_t end = at + draw(SK_MIN(MAX_PIECE, input->size - at));
-        sk_buffer_append(&changed, input->data, at);
-        sk_buffer_append(&changed, input->data + from, draw(SK_MIN(MAX_PIECE, input->size - from)));
-        sk_buffer_append(&changed, input->data + end, input->size - end);
+    if (kind == 1 && size + count <= room) {
+        memmove(data + at + count, data + at, size - at);
+        memmove(data + at, data + from, count);
+        return size + count;
     }
-    sk_buffer_free(input);
-    *input = changed;
+    data[at] = (uint8_t)draw(256);
+    return size;
 }
 
-static void run(const char *seed, size_t mutations) {
-    sk_buffer input = read_file(seed);
-    for (size_t i = 0; i < mutations && input.size; i++)
-        mutate(&input);
-    fuzz_write("input", (sk_bytes){input.data, input.size});
-    LLVMFuzzerTestOneInput((const uint8_t *)input.data, input.size);
-    sk_buffer_free(&input);
+static void run(const char *path, size_t mutations) {
+    static uint8_t input[MAX_INPUT];
+    sk_mapping seed;
+    MUST(sk_file_map(path, &seed, &fuzz_error));
+    size_t size = seed.size;
+    REQUIRE(size <= sizeof input);
+    memcpy(input, seed.data, size);
+    sk_file_unmap(&seed);
+    for (size_t i = 0; i < mutations; i++)
+        size = LLVMFuzzerCustomMutator(input, size, sizeof input, (unsigned)draw(UINT32_MAX));
+    fuzz_write("input", (sk_bytes){(const char *)input, size});
+    LLVMFuzzerTestOneInput(input, size);
 }
 
 int main(int count, char **arguments) {
@@ -64,7 +60,7 @@ int main(int count, char **arguments) {
             runs = strtoul(arguments[i] + strlen("-runs="), NULL, 10);
     sk_buffer_printf(&pattern, "%s/*", arguments[count - 1]);
     glob_t seeds;
-    REQUIRE(glob(pattern.data, 0, NULL, &seeds) == 0);
+    REQUIRE(glob(pattern.data, 0, NULL, &seeds) == 0 && seeds.gl_pathc);
     for (size_t i = 0; i < seeds.gl_pathc; i++)
         run(seeds.gl_pathv[i], 0);
     for (size_t i = 0; i < runs; i++)
