@@ -229,19 +229,6 @@ static void attend_span(block *at, int32_t first, int32_t end) {
                        factors[i][1], at->size);
 }
 
-/* A row past the window stands at the window's last position, as far as the sinks can tell. */
-static void find_seen(query *q, const sk_batch_row *row, int32_t reach, bool for_sinks) {
-    const sk_timeline *timeline = row->timeline;
-    if (for_sinks) {
-        q->first = sk_reach_start(timeline, reach, timeline->window - 1);
-        bool sees_any = sk_window_start(timeline, row->position) && q->first < timeline->sinks;
-        q->end = sees_any ? timeline->sinks : 0;
-    } else {
-        q->first = sk_reach_start(timeline, reach, row->position);
-        q->end = row->position + 1;
-    }
-}
-
 /* One of the block's heads in SK_QUERIES. */
 static const float *query_head(const block *at, size_t index) {
     size_t stride = at->op->pool->shape.head_size * (at->op->gated ? 2 : 1);
@@ -258,7 +245,9 @@ static void attend_pass(block *at, bool for_sinks) {
     for (size_t i = 0; i < at->count; i++) {
         const sk_batch_row *row = sk_cpu_active_row(cpu, at->first_row + i / at->heads);
         query *q = &at->queries[i];
-        find_seen(q, row, at->op->pool->shape.reach, for_sinks);
+        sk_seen seen = sk_find_seen(row, at->op->pool->shape.reach, for_sinks);
+        q->first = seen.first;
+        q->end = seen.end;
         first = SK_MIN(first, q->first);
         end = SK_MAX(end, q->end);
     }

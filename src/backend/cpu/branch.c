@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-int32_t sk_branch_start(const sk_batch *batch, int32_t row) {
-    if (!batch->rows[row].request.transient)
-        return INT32_MAX;
-    while (batch->rows[row].transient_parent != SK_NO_ROW)
-        row = batch->rows[row].transient_parent;
-    return batch->rows[row].position;
-}
-
 void sk_write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,
                   char *tile) {
     size_t offset = kv_head * op->pool->shape.head_size;

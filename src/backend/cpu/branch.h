@@ -4,6 +4,7 @@
 #define SK_BACKEND_CPU_BRANCH_H
 
 #include "backend/cpu/kv_pool.h"
+#include "backend/rows.h"
 
 /* For one K/V head, and rows of one timeline that branch off at the same position. */
 typedef struct sk_private_tile {
@@ -11,10 +12,6 @@ typedef struct sk_private_tile {
     int32_t page;                 /* that it is a copy of; SK_NO_PAGE at first */
     int32_t rows[SK_PAGE_TOKENS]; /* the batch's row that each position holds, or SK_NO_ROW */
 } sk_private_tile;
-
-/* Where the batch's row leaves its sequence: the position of its first transient ancestor, or its
- * own. INT32_MAX for a row that stays. */
-int32_t sk_branch_start(const sk_batch *batch, int32_t row);
 
 /* Writes the key and value of the batch's row into a tile. */
 void sk_write_row(const sk_cpu *cpu, const sk_attention *op, size_t row, size_t kv_head,

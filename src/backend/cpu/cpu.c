@@ -5,6 +5,7 @@
 
 #include "backend/cpu/internal.h"
 #include "backend/cpu/kv_pool.h"
+#include "backend/rows.h"
 #include "base/buffer.h"
 
 saker_status sk_cpu_resize(sk_cpu_rows *rows, size_t count, size_t width, saker_error *error) {
@@ -142,13 +143,9 @@ void sk_cpu_filter(sk_cpu *cpu, bool (*keep)(const sk_batch_row *row, int32_t la
     cpu->active_count = kept;
 }
 
-static bool wants_more(const sk_batch_row *row, int32_t layer) {
-    return sk_row_reaches_head(row) || (row->request.hidden && row->request.hidden_layer >= layer);
-}
-
 static void narrow(sk_backend *backend, int32_t layer) {
     sk_cpu *cpu = (sk_cpu *)backend;
-    sk_cpu_filter(cpu, wants_more, layer, &cpu->registers[SK_QUERIES]);
+    sk_cpu_filter(cpu, sk_row_wants_more, layer, &cpu->registers[SK_QUERIES]);
 }
 
 static void read_hidden(sk_backend *backend, int32_t layer) {
@@ -156,11 +153,9 @@ static void read_hidden(sk_backend *backend, int32_t layer) {
     const sk_cpu_rows *residual = &cpu->registers[SK_RESIDUAL];
     for (size_t i = 0; i < cpu->active_count; i++) {
         const saker_row *row = &sk_cpu_active_row(cpu, i)->request;
-        if (row->hidden && row->hidden_layer == layer)
-            memcpy(row->hidden, sk_cpu_row(residual, i), residual->width * sizeof(float));
-        for (size_t k = 0; row->hidden && k < row->earlier_layer_count; k++)
-            if (row->earlier_layers[k] == layer)
-                memcpy(row->hidden + (1 + k) * residual->width, sk_cpu_row(residual, i),
+        for (size_t place = 0; place < sk_hidden_count(row); place++)
+            if (sk_hidden_layer(row, place) == layer)
+                memcpy(row->hidden + place * residual->width, sk_cpu_row(residual, i),
                        residual->width * sizeof(float));
     }
 }

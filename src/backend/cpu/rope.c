@@ -1,16 +1,7 @@
 /* Rotary position embedding. A row of `turns` is [2][cosines, sines][pairs]: for the row's own
  * position, and for the window's last one, from which a row past the window scores the sinks. */
-#include <math.h>
-
+#include "backend/angles.h"
 #include "backend/cpu/internal.h"
-
-static void fill_turns(const sk_rope *rope, int32_t position, float *turns) {
-    for (size_t i = 0; i < rope->pairs; i++) {
-        double angle = position * rope->frequencies[i];
-        turns[i] = (float)(cos(angle) * rope->amplitude);
-        turns[rope->pairs + i] = (float)(sin(angle) * rope->amplitude);
-    }
-}
 
 static void fill_row(void *context, size_t index, int thread) {
     (void)thread;
@@ -18,9 +9,9 @@ static void fill_row(void *context, size_t index, int thread) {
     const sk_batch_row *row = &cpu->batch->rows[index];
     const sk_rope *rope = cpu->turned_rope;
     float *turns = sk_cpu_row(&cpu->turns, index);
-    fill_turns(rope, row->position, turns);
+    sk_fill_turns(rope, row->position, turns);
     if (sk_window_start(row->timeline, row->position))
-        fill_turns(rope, row->timeline->window - 1, turns + 2 * rope->pairs);
+        sk_fill_turns(rope, row->timeline->window - 1, turns + 2 * rope->pairs);
 }
 
 saker_status sk_cpu_prepare_turns(sk_cpu *cpu, const sk_rope *rope, saker_error *error) {

@@ -41,17 +41,46 @@ static size_t slot_offset(const sk_recurrence_shape *shape, int32_t slot) {
     return SK_MAX_LEG_NODES * token_floats(shape) + sk_head_offset(shape, (size_t)slot - 1);
 }
 
+/* Of a piece, or for NULL of the state at position 0. */
+static float *layer_of(const head_task *task, const sk_piece *piece) {
+    const sk_recurrence *op = task->job->op;
+    return piece ? sk_piece_layer(op->pool, piece, op->pool_layer) : op->pool->zeros.data;
+}
+
+/* The node's row in its piece. */
+static float *stored_row(const head_task *task, const sk_node *node) {
+    const sk_recurrence_shape *shape = task->shape;
+    size_t channels = sk_channel_count(shape);
+    if (node->piece && node->piece->kind == SK_LOG)
+        return layer_of(task, node->piece) + node->lane * (channels + 2 * shape->value_heads);
+    return layer_of(task, node->piece) + sk_head_offset(shape, shape->value_heads) +
+           node->lane * channels;
+}
+
+/* Where a log's row holds SK_CHANNELS, SK_STRENGTHS or SK_DECAYS. */
+static size_t log_offset(const sk_recurrence_shape *shape, sk_register name) {
+    if (name == SK_CHANNELS)
+        return 0;
+    return sk_channel_count(shape) + (name == SK_DECAYS ? shape->value_heads : 0);
+}
+
+static const float *input_of(const head_task *task, const sk_node *node, sk_register name) {
+    if (node->row == SK_NO_ROW)
+        return stored_row(task, node) + log_offset(task->shape, name);
+    return sk_cpu_row(&task->job->cpu->registers[name], (size_t)node->row);
+}
+
 static float *state_at(const head_task *task, sk_place place) {
-    if (place.snapshot)
-        return place.snapshot + sk_head_offset(task->shape, task->head);
+    if (place.snapshot || place.at_start)
+        return layer_of(task, place.snapshot) + sk_head_offset(task->shape, task->head);
     return place.slot ? task->work->floats + slot_offset(task->shape, place.slot) : NULL;
 }
 
 /* The channels of the node and of those before it, the earliest first. */
 static void find_inputs(const head_task *task, const sk_node *node, const float **inputs) {
     for (size_t tap = task->shape->taps - 1; tap; tap--, node = &task->nodes[node->parent])
-        inputs[tap] = node->channels;
-    inputs[0] = node->channels;
+        inputs[tap] = input_of(task, node, SK_CHANNELS);
+    inputs[0] = input_of(task, node, SK_CHANNELS);
 }
 
 static float *convolve(const head_task *task, const float *const *inputs, size_t first, size_t size,
@@ -71,10 +100,11 @@ static const float *set_length(const head_task *task, float *x, float length) {
 /* In f64, whose rounding to f32 hides the differences between math libraries. */
 static void set_rates(const head_task *task, const sk_node *node, sk_delta_token *token) {
     const sk_recurrence *op = task->job->op;
-    double x = node->decays[task->head] + op->biases[task->head];
+    double x = input_of(task, node, SK_DECAYS)[task->head] + op->biases[task->head];
     double exponent = op->rates[task->head] * (x > 40 ? x : log1p(exp(x)));
     token->decay = exponent < SK_EXP_FLOOR ? 0 : (float)exp(exponent);
-    token->strength = (float)(1 / (1 + exp(-(double)node->strengths[task->head])));
+    token->strength =
+        (float)(1 / (1 + exp(-(double)input_of(task, node, SK_STRENGTHS)[task->head])));
 }
 
 static float *head_of_row(const head_task *task, sk_register name, const sk_node *node) {
@@ -122,16 +152,17 @@ static void copy_channels(const head_task *task, float *to, const float *from) {
 }
 
 static void write_log(const head_task *task, const sk_node *node) {
-    copy_channels(task, node->log, node->channels);
-    float *strengths = node->log + sk_channel_count(task->shape);
-    strengths[task->head] = node->strengths[task->head];
-    strengths[task->shape->value_heads + task->head] = node->decays[task->head];
+    float *row = stored_row(task, node);
+    copy_channels(task, row, input_of(task, node, SK_CHANNELS));
+    for (sk_register name = SK_STRENGTHS; name <= SK_DECAYS; name++)
+        row[log_offset(task->shape, name) + task->head] = input_of(task, node, name)[task->head];
 }
 
 static void write_last_rows(const head_task *task, const sk_node *node) {
     const float *inputs[SK_MAX_CONVOLUTION_TAPS];
     find_inputs(task, node, inputs);
-    float *row = node->snapshot + sk_head_offset(task->shape, task->shape->value_heads);
+    float *row =
+        layer_of(task, node->snapshot) + sk_head_offset(task->shape, task->shape->value_heads);
     for (size_t tap = 1; tap < task->shape->taps; tap++, row += sk_channel_count(task->shape))
         copy_channels(task, row, inputs[tap]);
 }
@@ -153,7 +184,7 @@ static void run_leg(const head_task *task, const sk_leg *leg) {
         node = work->nodes[i];
         if (node->row != SK_NO_ROW)
             finish_output(task, node, work->tokens[i].out);
-        if (node->log)
+        if (node->row != SK_NO_ROW && node->piece)
             write_log(task, node);
         if (node->snapshot)
             write_last_rows(task, node);
@@ -186,7 +217,8 @@ saker_status sk_cpu_recur(sk_backend *backend, const sk_recurrence *op, saker_er
     sk_cpu *cpu = (sk_cpu *)backend;
     const sk_recurrence_shape *shape = &op->pool->shape;
     const sk_route *route = &op->pool->route;
-    SK_TRY(sk_plan_route(cpu, op, error));
+    sk_route_request request = {cpu->batch, op->state, shape->taps, SK_MAX_LEG_NODES};
+    SK_TRY(sk_plan_route(&op->pool->route, &request, error));
     SK_TRY(sk_cpu_resize(&cpu->registers[SK_INNER], cpu->batch->count,
                          shape->value_heads * shape->value_size, error));
     size_t floats = slot_offset(shape, route->slot_count + 1);

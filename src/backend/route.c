@@ -1,13 +1,11 @@
-/* From the rows of a step to the order in which a head goes over them. A timeline's rows form a
- * tree, whose trunk is the logged rows and those that stay, and whose branches are transient. */
+#include "backend/route.h"
+
 #include <stdlib.h>
 
-#include "backend/cpu/recurrence/internal.h"
 #include "base/buffer.h"
 
 typedef struct planner {
-    const sk_cpu *cpu;
-    const sk_recurrence *op;
+    const sk_route_request *request;
     sk_route *route;
 
     /* Of the timeline in hand. */
@@ -29,70 +27,38 @@ static int32_t add_node(sk_route *route, sk_node node, int32_t parent) {
 }
 
 /* The rows before the snapshot, which only the convolution reads. Returns the last. */
-static int32_t add_earlier_rows(const planner *self, const float *snapshot) {
-    const sk_recurrence_shape *shape = &self->op->pool->shape;
-    const float *channels = snapshot + sk_head_offset(shape, shape->value_heads);
+static int32_t add_earlier_rows(const planner *self, const sk_piece *snapshot) {
     int32_t node = SK_NO_NODE;
-    for (size_t tap = 1; tap < shape->taps; tap++, channels += sk_channel_count(shape))
-        node = add_node(self->route, (sk_node){channels, .row = SK_NO_ROW}, node);
+    for (size_t lane = 0; lane + 1 < self->request->taps; lane++)
+        node = add_node(self->route, (sk_node){SK_NO_ROW, snapshot, .lane = lane}, node);
     return node;
-}
-
-static float *log_row(const planner *self, int32_t position) {
-    const sk_piece_pool *pool = self->op->pool;
-    const sk_piece *log = sk_history_piece(self->history, position, SK_LOG);
-    size_t row_floats = pool->layer_floats[SK_LOG] / SK_STRETCH_TOKENS;
-    return log ? sk_piece_layer(pool, log, self->op->pool_layer) +
-                     (size_t)position % SK_STRETCH_TOKENS * row_floats
-               : NULL;
-}
-
-static sk_node logged_node(const planner *self, int32_t position) {
-    const sk_recurrence_shape *shape = &self->op->pool->shape;
-    const float *channels = log_row(self, position);
-    const float *strengths = channels + sk_channel_count(shape);
-    return (sk_node){channels, strengths, strengths + shape->value_heads, .row = SK_NO_ROW};
-}
-
-static sk_node row_node(const planner *self, int32_t row) {
-    const sk_cpu_rows *registers = self->cpu->registers;
-    return (sk_node){sk_cpu_row(&registers[SK_CHANNELS], (size_t)row),
-                     sk_cpu_row(&registers[SK_STRENGTHS], (size_t)row),
-                     sk_cpu_row(&registers[SK_DECAYS], (size_t)row), .row = row};
 }
 
 static int32_t trunk_node_before(const planner *self, int32_t position) {
     return self->root + position - self->base;
 }
 
-static void add_to_trunk(const planner *self, sk_node node, int32_t position) {
-    const sk_piece_pool *pool = self->op->pool;
-    bool ends_stretch = (position + 1) % SK_STRETCH_TOKENS == 0;
-    sk_piece *snapshot =
-        ends_stretch ? sk_history_piece(self->history, position, SK_SNAPSHOT) : NULL;
-    if (snapshot)
-        node.snapshot = sk_piece_layer(pool, snapshot, self->op->pool_layer);
+static void add_to_trunk(const planner *self, int32_t row, int32_t position) {
+    sk_node node = {row, sk_history_piece(self->history, position, SK_LOG),
+                    .lane = (size_t)position % SK_STRETCH_TOKENS};
+    if (node.lane + 1 == SK_STRETCH_TOKENS)
+        node.snapshot = sk_history_piece(self->history, position, SK_SNAPSHOT);
     add_node(self->route, node, trunk_node_before(self, position));
 }
 
 static void add_rows(const planner *self, const sk_sorted_row *rows, size_t count) {
-    const sk_batch_row *batch = self->cpu->batch->rows;
+    const sk_batch_row *batch = self->request->batch->rows;
     int32_t *row_nodes = self->route->row_nodes;
-    for (size_t i = 0; i < count; i++) {
-        const sk_batch_row *row = &batch[rows[i].row];
-        if (row->request.transient)
-            continue;
-        sk_node node = row_node(self, rows[i].row);
-        node.log = log_row(self, row->position);
-        add_to_trunk(self, node, row->position);
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!batch[rows[i].row].request.transient)
+            add_to_trunk(self, rows[i].row, batch[rows[i].row].position);
     for (size_t i = 0; i < count; i++) {
         const sk_batch_row *row = &batch[rows[i].row];
         if (!row->request.transient)
             continue;
         int32_t parent = row->transient_parent == SK_NO_ROW ? trunk_node_before(self, row->position)
                                                             : row_nodes[row->transient_parent];
-        row_nodes[rows[i].row] = add_node(self->route, row_node(self, rows[i].row), parent);
+        row_nodes[rows[i].row] = add_node(self->route, (sk_node){.row = rows[i].row}, parent);
     }
 }
 
@@ -106,10 +72,12 @@ static bool has_one_child(const sk_node *nodes, const sk_node *node) {
 }
 
 /* Goes from `node` on for as long as no state has to be kept, and keeps the next in `slot`. */
-static sk_leg add_leg(sk_route *route, sk_place from, int32_t node, int32_t slot) {
+static sk_leg add_leg(const planner *self, sk_place from, int32_t node, int32_t slot) {
+    sk_route *route = self->route;
     sk_leg leg = {from, .last_node = node, .count = 1};
     const sk_node *last = &route->nodes[node];
-    for (; has_one_child(route->nodes, last) && !last->snapshot && leg.count < SK_MAX_LEG_NODES;
+    for (; has_one_child(route->nodes, last) && !last->snapshot &&
+           leg.count < self->request->most_leg_nodes;
          leg.count++) {
         leg.last_node = last->first_child;
         last = &route->nodes[leg.last_node];
@@ -132,38 +100,35 @@ static int32_t heaviest_child(const sk_node *nodes, int32_t parent) {
 
 /* Adds the legs of all that follows `leg`. The heaviest child goes last and may overwrite its
  * parent's state, so the slots in use are at most the logarithm of the number of nodes. */
-static void descend(sk_route *route, sk_leg leg, int32_t slot) {
-    const sk_node *nodes = route->nodes;
+static void descend(const planner *self, sk_leg leg, int32_t slot) {
+    const sk_node *nodes = self->route->nodes;
     for (int32_t heaviest; (heaviest = heaviest_child(nodes, leg.last_node)) != SK_NO_NODE;) {
         for (int32_t child = nodes[leg.last_node].first_child; child != SK_NO_NODE;
              child = nodes[child].next_sibling)
             if (child != heaviest)
-                descend(route, add_leg(route, leg.to, child, slot + 1), slot + 1);
-        leg = add_leg(route, leg.to, heaviest, slot);
+                descend(self, add_leg(self, leg.to, child, slot + 1), slot + 1);
+        leg = add_leg(self, leg.to, heaviest, slot);
     }
 }
 
 static bool plan_timeline(planner *self, const sk_sorted_row *rows, size_t count) {
     sk_route *route = self->route;
-    const sk_piece_pool *pool = self->op->pool;
-    int32_t length = self->cpu->batch->rows[rows->row].position;
-    self->history = rows->timeline->states[self->op->state];
+    int32_t length = self->request->batch->rows[rows->row].position;
+    self->history = rows->timeline->states[self->request->state];
     sk_stretch base = sk_history_base(self->history, length);
-    size_t nodes = route->node_count + pool->shape.taps + (size_t)(length - base.end) + count;
+    size_t nodes = route->node_count + self->request->taps + (size_t)(length - base.end) + count;
     if (!SK_RESERVE(route->nodes, route->node_capacity, nodes) ||
         !SK_RESERVE(route->legs, route->leg_capacity, nodes))
         return false;
 
-    float *snapshot = base.end
-                          ? sk_piece_layer(pool, base.pieces[SK_SNAPSHOT], self->op->pool_layer)
-                          : pool->zeros.data;
+    sk_place start = {base.pieces[SK_SNAPSHOT], .at_start = !base.end};
     self->base = base.end;
-    self->root = add_earlier_rows(self, snapshot);
+    self->root = add_earlier_rows(self, start.snapshot);
     for (int32_t position = base.end; position < length; position++)
-        add_to_trunk(self, logged_node(self, position), position);
+        add_to_trunk(self, SK_NO_ROW, position);
     add_rows(self, rows, count);
     weigh(route, self->root);
-    descend(route, (sk_leg){.to.snapshot = snapshot, .last_node = self->root}, 1);
+    descend(self, (sk_leg){.to = start, .last_node = self->root}, 1);
     route->leg_starts[++route->timeline_count] = route->leg_count;
     return true;
 }
@@ -175,20 +140,19 @@ static int compare_rows(const void *left, const void *right) {
     return a->row - b->row;
 }
 
-saker_status sk_plan_route(const sk_cpu *cpu, const sk_recurrence *op, saker_error *error) {
-    sk_route *route = &op->pool->route;
-    size_t count = cpu->batch->count;
+saker_status sk_plan_route(sk_route *route, const sk_route_request *request, saker_error *error) {
+    size_t count = request->batch->count;
     if (!SK_RESERVE(route->rows, route->row_capacity, count) ||
         !SK_RESERVE(route->row_nodes, route->row_node_capacity, count) ||
         !SK_RESERVE(route->leg_starts, route->start_capacity, count + 1))
         return sk_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        route->rows[i] = (sk_sorted_row){cpu->batch->rows[i].timeline, (int32_t)i};
+        route->rows[i] = (sk_sorted_row){request->batch->rows[i].timeline, (int32_t)i};
     qsort(route->rows, count, sizeof *route->rows, compare_rows);
 
     route->node_count = route->leg_count = route->timeline_count = route->leg_starts[0] = 0;
     route->slot_count = 0;
-    planner self = {cpu, op, .route = route};
+    planner self = {request, .route = route};
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && route->rows[end].timeline == route->rows[first].timeline)
             end++;
