@@ -40,6 +40,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(TEXT REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
+include(cmake/ggml.cmake)
 
 add_subdirectory(src)
 add_subdirectory(app)

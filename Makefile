@@ -113,6 +113,8 @@ lint:
 	$(VENV)/bin/ruff format --check
 	$(if $(TYPED_PYTHON),$(VENV)/bin/mypy --strict --config-file tools/mypy.ini $(TYPED_PYTHON))
 	@echo clang-tidy; printf '%s\n' $(filter-out src/kernel/arm/%,$(filter %.c,$(C_FILES))) | \
+	    if grep -q backend/ggml/ build/lint/compile_commands.json; then cat; \
+	    else grep -Ev '^(src/backend/ggml|tests/gpu)/'; fi | \
 	    xargs -P $(JOBS) -n 4 clang-tidy -p build/lint --quiet --extra-arg=-fno-caret-diagnostics
 
 format:

@@ -7,6 +7,13 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
+if(TARGET saker_ggml)
+  list(REMOVE_ITEM sources backend/no_gpu.c)
+  set_source_files_properties(backend/ggml/device.c backend/ggml/delta_rule.c
+                              PROPERTIES COMPILE_DEFINITIONS "${SAKER_GGML_DEFINITIONS}")
+else()
+  list(FILTER sources EXCLUDE REGEX "^backend/ggml/")
+endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 embed_text(sk_calibration_text engine/calibration.txt sources)
@@ -16,6 +23,9 @@ add_library(saker STATIC ${sources} $<TARGET_OBJECTS:saker_kernels>
                          $<TARGET_OBJECTS:saker_isas>)
 target_include_directories(saker PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(saker PRIVATE PkgConfig::JSON PkgConfig::TEXT Threads::Threads m)
+if(TARGET saker_ggml)
+  target_link_libraries(saker PRIVATE saker_ggml)
+endif()
 add_library(saker::saker ALIAS saker)
 
 # What is installed, for programs and bindings. Releases only add to the API, so the soname stays.

@@ -38,6 +38,8 @@ static const cli_flag weight_flags[] = {
      CLI_FIELD(cli_call, memory)},
     {"--wave-size", "N", "most experts that are read or run together (64)",
      CLI_FIELD(cli_call, wave_size), .minimum = 1, .maximum = 4096},
+    {"--device", "NAME", "where the model runs: cpu or gpu (cpu)", CLI_FIELD(cli_call, device),
+     .choices = "cpu|gpu"},
     {"--threads", "N", "threads to compute on (all that are allowed)", CLI_FIELD(cli_call, threads),
      .minimum = 1, .maximum = 1024},
     {"--isa", "NAME", "ref, avx2, avxvnni, avx512, avx512bf16, neon or i8mm (the best)",

@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct cli_call {
-    const char *model, *tokenizer_file, *template_file, *adapter, *isa, *mla;
+    const char *model, *tokenizer_file, *template_file, *adapter, *device, *isa, *mla;
     int32_t bits, kv_bits, threads, wave_size;
     cli_bytes memory;
     bool quantize, exact, json, help;

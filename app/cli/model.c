@@ -108,6 +108,7 @@ saker_model_options cli_model_options(const cli_call *call) {
                                  .threads = call->threads,
                                  .memory_bytes = call->memory.count,
                                  .wave_size = call->wave_size,
+                                 .device = call->device,
                                  .isa = call->isa,
                                  .exact = call->exact,
                                  .kv_bits = call->kv_bits,

@@ -45,6 +45,10 @@ typedef struct saker_model_options {
      * cgroups allow, which binds only a model with experts. */
     uint64_t memory_bytes;
     int32_t wave_size; /* the most experts that are read or run together; 0: 64 */
+
+    /* "cpu" (the default) or "gpu", which needs a build with ggml. A GPU's results are close to the
+     * CPU's, but their bits may depend on the batch. */
+    const char *device;
 } saker_model_options;
 
 /* Loads a Hugging Face or MLX folder, a GGUF file or a packed .saker file. Weights that need
@@ -73,8 +77,8 @@ SAKER_API saker_status saker_model_tokenizer(const saker_model *model,
 typedef struct saker_model_info {
     size_t size;
     const char *family;  /* the checkpoint's model_type; the strings live as long as the model */
-    const char *backend; /* "cpu" */
-    const char *isa;
+    const char *backend; /* "cpu" or "gpu" */
+    const char *isa;     /* on a GPU, the device's name */
     int32_t threads;
     int32_t layers, width, mlp_width, heads, kv_heads, head_size;
     int32_t vocabulary;     /* the length of a row of logits */

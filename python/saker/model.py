@@ -31,6 +31,7 @@ def load(
     model: FilePath | None = None,
     bits: int | None = None,
     *,
+    device: Literal["cpu", "gpu"] = "cpu",
     threads: int | None = None,
     isa: str | None = None,
     exact: bool = False,
@@ -71,6 +72,7 @@ def load(
     options.set(threads=threads, isa=isa, exact=exact, kv_bits=kv_bits, mtp=mtp, adapter=adapter)
     options.set(tokenizer_file=tokenizer, template_file=template)
     options.set(rebuilt_mla=mla == "rebuilt", memory_bytes=memory, wave_size=wave_size)
+    options.set(device=device)
     path = c_string("model", locate(model, note))
     options.set(draft_model=locate(draft_model, note) if draft_model else None)
 

@@ -66,6 +66,9 @@ typedef struct sk_projection {
     sk_combination combination;
     sk_norm added_norm; /* of a part that is added, before it is */
     float cap;          /* unless it is 0, a part's value x becomes cap x tanh(x / cap) */
+    /* 0 if its weights last as long as the back end. Else it tells them from any others that may
+     * come to lie at their addresses. */
+    uint64_t guest;
 } sk_projection;
 
 /* Rotary position embedding, which pairs element i of a head with element i + pairs. Elements

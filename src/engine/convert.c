@@ -266,7 +266,7 @@ saker_status sk_convert(const sk_conversion *task, sk_packed_writer *writer, sak
     converter self = {.task = task, .writer = writer};
     sk_cpu_options cpu = {task->compute.kernels, task->compute.pool, .single_step = true,
                           .observer = {observe, &self}};
-    SK_TRY(sk_model_bind(task->source, &cpu, &self.model, error));
+    SK_TRY(sk_model_bind(task->source, &cpu, false, &self.model, error));
 
     /* A model runs on token ids without a tokenizer, but a passing failure must not be kept. */
     saker_tokenizer *tokenizer = NULL;

@@ -49,7 +49,8 @@ saker_status sk_model_fingerprint(saker_model *model, uint64_t *fingerprint, sak
     if (*fingerprint)
         return SAKER_OK;
     *fingerprint = hash_contents(model);
-    SK_TRY(hash_probe(model, fingerprint, error));
+    if (!model->on_gpu) /* whose bits may depend on where its pages lie */
+        SK_TRY(hash_probe(model, fingerprint, error));
     model->fingerprint = *fingerprint;
     return SAKER_OK;
 }

@@ -1,8 +1,12 @@
 /* Loading: from a path to a bound model, through the cache where the weights need packing. */
 #include "engine/load.h"
 
+#include <string.h>
+
+#include "backend/gpu.h"
 #include "base/cpu.h"
 #include "engine/draft/attach.h"
+#include "engine/memory/placement.h"
 #include "engine/memory/residency.h"
 #include "text/text.h"
 
@@ -11,6 +15,22 @@ typedef struct loader {
     sk_checkpoint *checkpoint;
     bool told_of_wait;
 } loader;
+
+static bool wants_gpu(const saker_model_options *options) {
+    return options->device && strcmp(options->device, "gpu") == 0;
+}
+
+static saker_status check_device(const saker_model_options *options, saker_error *error) {
+    if (!options->device || strcmp(options->device, "cpu") == 0)
+        return SAKER_OK;
+    if (!wants_gpu(options))
+        return sk_fail(error, SAKER_ERROR_ARGUMENT, "the device must be cpu or gpu, not \"%.60s\"",
+                       options->device);
+    if (options->rebuilt_mla)
+        return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
+                       "on a GPU, latent attention has only its absorbed form");
+    return sk_gpu_find(error);
+}
 
 static saker_status check_options(const saker_model_options *options, saker_error *error) {
     if (options->bits && !sk_bits_supported(options->bits))
@@ -28,7 +48,7 @@ static saker_status check_options(const saker_model_options *options, saker_erro
     if (options->threads < 0 || options->threads > SK_MAX_THREADS)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        SK_MAX_THREADS, options->threads);
-    return SAKER_OK;
+    return check_device(options, error);
 }
 
 static saker_status fill(void *context, sk_packed_writer *writer, saker_error *error) {
@@ -64,7 +84,7 @@ saker_status sk_finish_binding(sk_checkpoint *checkpoint, const saker_model_opti
     sk_cpu_options cpu = {compute->kernels, compute->pool, .exact = options->exact,
                           .byte_cache = options->kv_bits == 8,
                           .rebuilds_keys = options->rebuilt_mla};
-    SK_TRY(sk_model_bind(checkpoint, &cpu, bound, error));
+    SK_TRY(sk_model_bind(checkpoint, &cpu, wants_gpu(options), bound, error));
     saker_model *model = *bound;
     model->checkpoint = checkpoint;
     model->exact = options->exact;
@@ -147,5 +167,7 @@ saker_status saker_model_load(const char *path, const saker_model_options *given
         status = saker_adapter_load(loaded, options.adapter, &loaded->adapter, error);
     if (status == SAKER_OK)
         status = sk_settle_residency(loaded, &options, error);
+    if (status == SAKER_OK)
+        status = sk_place_weights(loaded, &options, error);
     return sk_end_loading(status, loaded, compute.pool, model);
 }

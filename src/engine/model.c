@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backend/gpu.h"
 #include "engine/memory/residency.h"
 #include "model/mtp.h"
 
@@ -14,12 +15,13 @@ saker_model *sk_model_allocate(void) {
     return model;
 }
 
-saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
+saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu, bool on_gpu,
                            saker_model **bound, saker_error *error) {
     saker_model *model = sk_model_allocate();
     if (!model)
         return sk_fail_memory(error);
-    saker_status status = sk_cpu_create(cpu, &model->backend, error);
+    model->on_gpu = on_gpu;
+    saker_status status = (on_gpu ? sk_gpu_create : sk_cpu_create)(cpu, &model->backend, error);
     if (status == SAKER_OK)
         status = sk_network_bind(&model->network, checkpoint, model->backend, error);
     if (status == SAKER_OK)

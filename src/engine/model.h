@@ -18,7 +18,7 @@ struct saker_model {
     sk_pool *pool;
     sk_backend *backend;
     sk_network network;
-    bool exact;
+    bool exact, on_gpu;
     saker_tokenizer *tokenizer; /* NULL if `tokenizer_error` says why */
     saker_error tokenizer_error;
     saker_adapter *adapter; /* that it was loaded with, or NULL */
@@ -66,7 +66,7 @@ struct saker_sequence {
 
 /* Makes a model that can step, and has no tokenizer. It borrows the checkpoint and the pool until
  * they are put into its fields. */
-saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu,
+saker_status sk_model_bind(const sk_checkpoint *checkpoint, const sk_cpu_options *cpu, bool on_gpu,
                            saker_model **bound, saker_error *error);
 
 /* The most rows of a prompt for one step. */

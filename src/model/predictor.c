@@ -107,15 +107,17 @@ saker_status sk_predictor_check(const saker_predictor *predictor, const sk_netwo
     return sk_check_span(network, predictor->span, error);
 }
 
-static saker_status apply(sk_backend *backend, sk_linear linear, sk_register input,
-                          sk_register output, sk_combination combination, saker_error *error) {
+static saker_status apply(const saker_predictor *predictor, sk_backend *backend, sk_linear linear,
+                          sk_register input, sk_register output, sk_combination combination,
+                          saker_error *error) {
     if (!linear.matrix->rows)
         return SAKER_OK;
     sk_projection projection = {.input = input,
                                 .part_count = 1,
                                 .parts = {linear},
                                 .outputs = {output},
-                                .combination = combination};
+                                .combination = combination,
+                                .guest = predictor->identity ^ (uintptr_t)predictor};
     return backend->ops->project(backend, &projection, error);
 }
 
@@ -125,8 +127,8 @@ saker_status sk_predictor_run(const saker_predictor *predictor, sk_backend *back
     sk_linear direct = {.matrix = &predictor->direct, .bias = predictor->bias};
     bool has_direct = predictor->direct.rows > 0;
     sk_linear second = {.matrix = &predictor->second, .bias = has_direct ? NULL : predictor->bias};
-    SK_TRY(apply(backend, first, SK_RESIDUAL, SK_INNER, SK_RELU, error));
-    SK_TRY(apply(backend, direct, SK_RESIDUAL, SK_RESIDUAL, SK_SEPARATE, error));
-    return apply(backend, second, SK_INNER, SK_RESIDUAL, has_direct ? SK_ADDED : SK_SEPARATE,
-                 error);
+    SK_TRY(apply(predictor, backend, first, SK_RESIDUAL, SK_INNER, SK_RELU, error));
+    SK_TRY(apply(predictor, backend, direct, SK_RESIDUAL, SK_RESIDUAL, SK_SEPARATE, error));
+    return apply(predictor, backend, second, SK_INNER, SK_RESIDUAL,
+                 has_direct ? SK_ADDED : SK_SEPARATE, error);
 }

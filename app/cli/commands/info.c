@@ -50,6 +50,8 @@ static void add_forecast(cli_object *result, const saker_forecast *forecast) {
     cli_add_count(&disk, "source_bytes", forecast->source_bytes);
     cli_add_count(&disk, "converted_bytes", forecast->converted_bytes);
     cli_add_object(result, "disk", &disk);
+    if (forecast->weight_rate == 0) /* as on a GPU */
+        return;
     cli_add_count(&speed, "weight_bytes_per_second", (uint64_t)forecast->weight_rate);
     if (forecast->disk_rate > 0) {
         cli_add_count(&speed, "disk_bytes_per_second", (uint64_t)forecast->disk_rate);

@@ -2,7 +2,7 @@
 #ifndef SK_BACKEND_CPU_CPU_H
 #define SK_BACKEND_CPU_CPU_H
 
-#include "backend/backend.h"
+#include "backend/mixture.h"
 #include "base/pool.h"
 #include "kernel/kernel.h"
 
@@ -30,5 +30,11 @@ typedef struct sk_cpu_options {
 } sk_cpu_options;
 
 saker_status sk_cpu_create(const sk_cpu_options *options, sk_backend **backend, saker_error *error);
+
+/* Adds the routed experts' outputs to the `carried` of the batch's rows, which are another back
+ * end's. `affinities`, [rows][experts], are the router's logits. */
+saker_status sk_cpu_mix_for_guest(sk_backend *backend, const sk_batch *batch,
+                                  const sk_mixture *mixture, const float *affinities,
+                                  saker_error *error);
 
 #endif

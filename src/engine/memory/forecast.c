@@ -90,11 +90,13 @@ saker_status saker_model_forecast(saker_model *model, saker_forecast *forecast,
                            .converted_bytes = model->converted_bytes,
                            .active_parameters = (uint64_t)llround(
                                token.dense.weights + token.head.weights + token.experts.weights)};
-    sk_turn_begin(&model->turns, SK_GUEST);
-    saker_status status = measure(model, &token, &ours, error);
-    sk_turn_end(&model->turns);
-    SK_TRY(status);
-    derive_speeds(&model->memory, &token, &ours);
+    if (!model->on_gpu) { /* whose speed a lone product does not foretell */
+        sk_turn_begin(&model->turns, SK_GUEST);
+        saker_status status = measure(model, &token, &ours, error);
+        sk_turn_end(&model->turns);
+        SK_TRY(status);
+        derive_speeds(&model->memory, &token, &ours);
+    }
     sk_info_write(forecast, &ours, sizeof ours);
     return SAKER_OK;
 }

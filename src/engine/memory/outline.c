@@ -3,6 +3,7 @@
 
 #include "engine/load.h"
 #include "engine/memory/budget.h"
+#include "engine/memory/placement.h"
 #include "quant/recipe.h"
 
 static uint64_t stored_bytes(const sk_weight *weight) {
@@ -40,7 +41,7 @@ static saker_status outline(const char *path, const saker_model_options *options
     (*model)->is_outline = true;
     convert_forms(*model, options);
     sk_needs needs = sk_model_needs(*model);
-    (*model)->memory = sk_divide_budget(&needs, options->memory_bytes);
+    (*model)->memory = sk_divide_budget(&needs, sk_device_budget(*model, options));
     if (!options->adapter)
         return SAKER_OK;
     return saker_adapter_load(*model, options->adapter, &(*model)->adapter, error);

@@ -21,10 +21,14 @@ static saker_status settle_count(int32_t *count, const char *name, int32_t prese
     return SAKER_OK;
 }
 
-/* Weights are mapped, so a model that fills the memory still leaves some. */
-static uint64_t default_memory_bytes(const saker_model_info *model) {
+static uint64_t default_memory_bytes(const saker_model *model, const saker_model_info *info) {
+    if (model->has_budget)
+        return model->memory.state_bytes;
+    if (model->on_gpu) /* whose pools grow in strides, and whose graphs need room too */
+        return model->memory.state_bytes / 2;
+    /* Weights are mapped, so a model that fills the memory still leaves some. */
     uint64_t size = (uint64_t)sk_memory_size();
-    return SK_MAX((size - SK_MIN(model->weight_bytes, size)) / 2, size / 16);
+    return SK_MAX((size - SK_MIN(info->weight_bytes, size)) / 2, size / 16);
 }
 
 /* In whole pages, and at least one. */
@@ -60,8 +64,7 @@ saker_status sk_settle_limits(const saker_model *model, saker_scheduler_options 
     saker_model_info info = {.size = sizeof info};
     saker_model_describe(model, &info);
     if (options->memory_bytes == 0)
-        options->memory_bytes =
-            model->has_budget ? model->memory.state_bytes : default_memory_bytes(&info);
+        options->memory_bytes = default_memory_bytes(model, &info);
     if (!options->state_folder)
         options->disk_bytes = 0;
     else if (options->disk_bytes == 0)

@@ -17,6 +17,7 @@ typedef struct sk_gguf_blocks {
     plane low, high;    /* of the codes */
     int subgroup;       /* the types that have subgroups have 256 columns a block, the others 32 */
     void (*read_subgroups)(const uint8_t *bytes, sk_foreign_block *block);
+    void (*write_subgroups)(const sk_foreign_block *block, uint8_t *bytes);
     bool has_codebook;
 } blocks;
 
@@ -85,21 +86,72 @@ static void read_iq4_xs(const uint8_t *bytes, sk_foreign_block *block) {
     read_centred_subscales(bytes, (plane){4, 4, 1}, (plane){2, 2, 1}, 8, block);
 }
 
+/* Writing, into zeroed bytes. What does not fit a field is cut off. */
+
+static void write_plane(const uint8_t *restrict values, size_t count, int position, plane to,
+                        uint8_t *restrict bytes) {
+    bytes += to.offset;
+    for (const uint8_t *end = values + count; to.width && values < end; bytes += to.run)
+        for (int shift = 0; shift < 8; shift += to.width, values += to.run)
+            for (size_t i = 0; i < to.run; i++)
+                bytes[i] |= (uint8_t)((values[i] >> position & ((1 << to.width) - 1)) << shift);
+}
+
+static void write_planes(const uint8_t *values, size_t count, plane low, plane high,
+                         uint8_t *bytes) {
+    write_plane(values, count, 0, low, bytes);
+    write_plane(values, count, low.width, high, bytes);
+}
+
+static void write_centred_subscales(const sk_foreign_block *block, size_t count, plane low,
+                                    plane high, uint8_t *bytes) {
+    uint8_t values[SK_MAX_BLOCK_SUBGROUPS];
+    for (size_t i = 0; i < SK_COUNT(values); i++)
+        values[i] = (uint8_t)(block->subscales[i] + 32);
+    write_planes(values, count, low, high, bytes);
+}
+
+static void write_q2_k(const sk_foreign_block *block, uint8_t *bytes) {
+    for (size_t i = 0; i < 16; i++)
+        bytes[i] = (uint8_t)((block->subscales[i] & 15) | (block->subbiases[i] & 15) << 4);
+}
+
+static void write_q3_k(const sk_foreign_block *block, uint8_t *bytes) {
+    write_centred_subscales(block, 16, (plane){96, 4, 8}, (plane){104, 2, 4}, bytes);
+}
+
+static void write_q4_k(const sk_foreign_block *block, uint8_t *bytes) {
+    const int8_t *scales = block->subscales, *biases = block->subbiases;
+    for (size_t i = 0; i < 4; i++) {
+        bytes[4 + i] = (uint8_t)((scales[i] & 63) | (scales[4 + i] & 48) << 2);
+        bytes[8 + i] = (uint8_t)((biases[i] & 63) | (biases[4 + i] & 48) << 2);
+        bytes[12 + i] = (uint8_t)((scales[4 + i] & 15) | (biases[4 + i] & 15) << 4);
+    }
+}
+
+static void write_q6_k(const sk_foreign_block *block, uint8_t *bytes) {
+    memcpy(bytes + 192, block->subscales, 16);
+}
+
+static void write_iq4_xs(const sk_foreign_block *block, uint8_t *bytes) {
+    write_centred_subscales(block, 8, (plane){4, 4, 1}, (plane){2, 2, 1}, bytes);
+}
+
 /* clang-format off */
 static const blocks
     /*        bytes scale bias low codes    high codes */
-    q4_0   = {18,   0,    0,   {2, 4, 16},  {0},          0,  NULL,        false},
-    q4_1   = {20,   0,    2,   {4, 4, 16},  {0},          0,  NULL,        false},
-    q5_0   = {22,   0,    0,   {6, 4, 16},  {2, 1, 1},    0,  NULL,        false},
-    q5_1   = {24,   0,    2,   {8, 4, 16},  {4, 1, 1},    0,  NULL,        false},
-    q8_0   = {34,   0,    0,   {2, 8, 32},  {0},          0,  NULL,        false},
-    q2_k   = {84,   80,   82,  {16, 2, 32}, {0},          16, read_q2_k,   false},
-    q3_k   = {110,  108,  0,   {32, 2, 32}, {0, 1, 32},   16, read_q3_k,   false},
-    q4_k   = {144,  0,    2,   {16, 4, 32}, {0},          32, read_q4_k,   false},
-    q5_k   = {176,  0,    2,   {48, 4, 32}, {16, 1, 32},  32, read_q4_k,   false},
-    q6_k   = {210,  208,  0,   {0, 4, 64},  {128, 2, 32}, 16, read_q6_k,   false},
-    iq4_nl = {18,   0,    0,   {2, 4, 16},  {0},          0,  NULL,        true},
-    iq4_xs = {136,  0,    0,   {8, 4, 16},  {0},          32, read_iq4_xs, true};
+    q4_0   = {18,   0,    0,   {2, 4, 16},  {0},          0,  NULL,        NULL,         false},
+    q4_1   = {20,   0,    2,   {4, 4, 16},  {0},          0,  NULL,        NULL,         false},
+    q5_0   = {22,   0,    0,   {6, 4, 16},  {2, 1, 1},    0,  NULL,        NULL,         false},
+    q5_1   = {24,   0,    2,   {8, 4, 16},  {4, 1, 1},    0,  NULL,        NULL,         false},
+    q8_0   = {34,   0,    0,   {2, 8, 32},  {0},          0,  NULL,        NULL,         false},
+    q2_k   = {84,   80,   82,  {16, 2, 32}, {0},          16, read_q2_k,   write_q2_k,   false},
+    q3_k   = {110,  108,  0,   {32, 2, 32}, {0, 1, 32},   16, read_q3_k,   write_q3_k,   false},
+    q4_k   = {144,  0,    2,   {16, 4, 32}, {0},          32, read_q4_k,   write_q4_k,   false},
+    q5_k   = {176,  0,    2,   {48, 4, 32}, {16, 1, 32},  32, read_q4_k,   write_q4_k,   false},
+    q6_k   = {210,  208,  0,   {0, 4, 64},  {128, 2, 32}, 16, read_q6_k,   write_q6_k,   false},
+    iq4_nl = {18,   0,    0,   {2, 4, 16},  {0},          0,  NULL,        NULL,         true},
+    iq4_xs = {136,  0,    0,   {8, 4, 16},  {0},          32, read_iq4_xs, write_iq4_xs, true};
 
 static const struct {
     const char *name;
@@ -171,20 +223,55 @@ static void read_block(const sk_foreign_matrix *matrix, size_t index, sk_foreign
             block->codes[i] ^= 0x80;
 }
 
+static sk_encoding encoding_of(const blocks *layout) {
+    return (sk_encoding){.bits = layout->low.width + layout->high.width,
+                         .group = layout->subgroup ? SK_MAX_BLOCK_COLUMNS / SK_SUPER_GROUPS : 32,
+                         .scale_type = SK_TYPE_F16,
+                         .has_bias = layout->bias != 0,
+                         .subgroup = layout->subgroup,
+                         .has_codebook = layout->has_codebook};
+}
+
 sk_foreign_matrix sk_gguf_matrix(const sk_tensor *tensor) {
-    const blocks *layout = tensor->blocks;
-    size_t columns = block_columns(layout);
     return (sk_foreign_matrix){
         .tensor = tensor,
         .rows = tensor->shape[0],
         .columns = tensor->shape[1],
-        .block_columns = columns,
-        .encoding = {.bits = layout->low.width + layout->high.width,
-                     .group = (int)(layout->subgroup ? columns / SK_SUPER_GROUPS : columns),
-                     .scale_type = SK_TYPE_F16,
-                     .has_bias = layout->bias != 0,
-                     .subgroup = layout->subgroup,
-                     .has_codebook = layout->has_codebook},
+        .block_columns = block_columns(tensor->blocks),
+        .encoding = encoding_of(tensor->blocks),
         .read = read_block,
     };
+}
+
+sk_encoding sk_gguf_encoding(uint64_t number) {
+    return encoding_of(types[number].blocks);
+}
+
+/* Returns whether the half has that value. */
+static bool write_half(float value, uint8_t *bytes) {
+    uint16_t half = sk_to_f16(value);
+    bytes[0] = (uint8_t)half;
+    bytes[1] = (uint8_t)(half >> 8);
+    return sk_from_f16(half) == value;
+}
+
+static bool write_subgroups(const blocks *layout, const sk_foreign_block *block, uint8_t *bytes) {
+    size_t count = SK_MAX_BLOCK_COLUMNS / (size_t)layout->subgroup;
+    sk_foreign_block written;
+    layout->write_subgroups(block, bytes);
+    layout->read_subgroups(bytes, &written);
+    return memcmp(written.subscales, block->subscales, count) == 0 &&
+           (!layout->bias || memcmp(written.subbiases, block->subbiases, count) == 0);
+}
+
+bool sk_gguf_write_block(uint64_t number, const sk_foreign_block *block, uint8_t *bytes) {
+    const blocks *layout = types[number].blocks;
+    memset(bytes, 0, layout->bytes);
+    write_planes(block->codes, block_columns(layout), layout->low, layout->high, bytes);
+    for (size_t i = 0; layout == &q8_0 && i < block_columns(layout); i++)
+        bytes[layout->low.offset + i] ^= 0x80;
+    return write_half(block->scale, bytes + layout->scale) &&
+           (!layout->bias ||
+            write_half(layout->subgroup ? -block->bias : block->bias, bytes + layout->bias)) &&
+           (!layout->subgroup || write_subgroups(layout, block, bytes));
 }
