@@ -96,7 +96,9 @@ typedef struct saker_decide_options {
     /* Search a large field only until its best choice is certain, which takes fewer rows. That
      * choice and its probability stay the same, and the JSON shows no other. */
     bool best_only;
-    bool keep_bias; /* correct no field, so that probabilities are the model's own; no profile */
+    /* Correct no field, so that probabilities are the model's own. An exact model does so unless
+     * `remove_bias` is set. Not for a profile. */
+    bool keep_bias;
 } saker_decide_options;
 
 /* The answers for one text. It borrows the schema, but not the decider. */

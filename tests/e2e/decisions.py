@@ -66,12 +66,12 @@ def decide(model, case, *flags):
     return saker_json("decide", "--schema", "-", *arguments, stdin=json.dumps(case.schema))
 
 
-def largest_error(result, expected, kind="probabilities"):
+def largest_error(result, expected):
     """Also checks that the result shows the best choices, and the valid mass."""
     errors = []
     assert list(result["field_telemetry"]) == list(expected)
     for name, field in result["field_telemetry"].items():
-        right = expected[name][kind]
+        right = expected[name]["uncorrected"]
         shown = {item["choice"]: item["probability"] for item in field["top_choices"]}
         assert list(shown) == sorted(right, key=right.get, reverse=True)[:5]
         mass = expected[name]["valid_mass"]

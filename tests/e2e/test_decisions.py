@@ -30,12 +30,19 @@ def test_probabilities_are_those_of_brute_force(name, model, request, tmp_path):
     assert result["sequential_forward_passes"] == 1
 
 
-def test_the_bias_can_be_kept(tmp_path):
+def test_a_boolean_loses_the_leaning_of_blank_texts(tmp_path):
     model = make_model(tmp_path / "model", "qwen3_5-text")
-    result = decide(model, CASES["hybrid"], "--exact", "--valid-mass", "--keep-bias")
-    assert largest_error(result, EXPECTED["hybrid"], "uncorrected") < 1e-4
     late = EXPECTED["hybrid"]["late"]
     assert late["probabilities"]["true"] < late["uncorrected"]["true"] - 0.1
+
+    def probability_of_true(*flags):
+        answer = decide(model, CASES["hybrid"], *flags)["parsed_json"]["late"]
+        return answer["prob"] if answer["value"] else 1 - answer["prob"]
+
+    corrected, uncorrected = late["probabilities"]["true"], late["uncorrected"]["true"]
+    assert probability_of_true("--exact", "--remove-bias") == pytest.approx(corrected, abs=1e-4)
+    assert probability_of_true() == pytest.approx(corrected, abs=0.01)
+    assert probability_of_true("--keep-bias") == pytest.approx(uncorrected, abs=0.01)
 
 
 def test_the_naive_reply_is_that_of_transformers(small_model):

@@ -116,6 +116,7 @@ static saker_status read_options(const saker_decider *decider, const saker_decid
     const char *fault = find_fault(decider, options);
     if (fault)
         return sk_fail(error, SAKER_ERROR_ARGUMENT, "%s", fault);
+    options->keep_bias |= decider->model->exact && !options->remove_bias && !decider->calibrator;
     size_t examples = options->error_rate > 0 ? decider->calibrator->examples : 0;
     if (examples && options->error_rate * (double)(examples + 1) < 1)
         return sk_fail(error, SAKER_ERROR_ARGUMENT,
