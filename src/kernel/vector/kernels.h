@@ -1,6 +1,7 @@
 /* Every vector kernel, for one instruction set. Before this its file defines:
  *
  *   TILE_VECTORS, TILE_TOKENS  the rows, in vectors, and the tokens of a matrix tile
+ *   STRIP_BYTES, FETCHING_TILES  optional: see matmul.h
  *   GEMM_SUMS                  how many vectors a float tile may accumulate
  *   fused(a, b, c)             a x b + c, rounded once
  *   larger(a, b), smaller      b where either is NaN

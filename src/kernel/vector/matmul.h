@@ -9,9 +9,16 @@
 #define DIRECT_TILE_TOKENS TILE_TOKENS
 #endif
 
+#ifndef STRIP_BYTES /* at least SK_SUPER_GROUPS unpacked groups, and at most SK_MATMUL_SCRATCH */
+#define STRIP_BYTES (36 << 10)
+#endif
+
+#ifndef FETCHING_TILES /* how many of a strip's token tiles share the prefetching of the next */
+#define FETCHING_TILES 0
+#endif
+
 enum {
     MOST_DIRECT_TOKENS = 2 * DIRECT_TILE_TOKENS,
-    STRIP_BYTES = 36 << 10,
     PREFETCH_BYTES = 2048, /* for all of a thread's streams together */
 };
 
@@ -85,13 +92,40 @@ static void run_direct(const sk_matmul *product, const tile_set *code, strip_pla
     code->direct(at, tokens);
 }
 
-/* Runs the tokens of whole tiles. */
+/* The strip that `matmul` takes after this one. It has no groups at the product's end. */
+INLINE strip_place next_strip(const sk_matmul *product, strip_place place, size_t all_groups) {
+    if (place.row + TILE_ROWS < product->rows)
+        return (strip_place){place.row + TILE_ROWS, place.first_group, place.groups};
+    size_t first_group = place.first_group + place.groups;
+    return (strip_place){0, first_group, SK_MIN(place.groups, all_groups - first_group)};
+}
+
+/* Asks the second cache for part `index` of the `count` into which a strip's weights are cut. */
+INLINE void prefetch_strip(const sk_matmul *product, strip_place place, size_t index,
+                           size_t count) {
+    const sk_matrix *matrix = product->matrix;
+    size_t lines = SK_CEIL_DIV(place.groups * sk_group_bytes(&matrix->encoding), CACHE_LINE);
+    size_t column = place.first_group * (size_t)matrix->encoding.group;
+    size_t first = index * lines / count, end = (index + 1) * lines / count;
+    for (size_t row = place.row; row < place.row + TILE_ROWS; row += SK_PANEL_ROWS) {
+        const char *panel = seek_group(matrix, product->first_row + row, column).subscales;
+        for (size_t line = first; line < end; line++)
+            __builtin_prefetch(panel + line * CACHE_LINE, 0, 2);
+    }
+}
+
+/* Runs the tokens of whole tiles. Memory is idle meanwhile, and may bring the next strip. */
 static void run_unpacked(const sk_matmul *product, const tile_set *code, strip_place place) {
     size_t all_groups = sk_group_count(&product->matrix->encoding, product->matrix->columns);
+    size_t tiles = product->tokens / TILE_TOKENS;
+    size_t fetching_tiles = (size_t)SK_MIN((ptrdiff_t)tiles, FETCHING_TILES);
+    strip_place next = next_strip(product, place, all_groups);
     tile at = place_tile(product, place, 0, 1);
     code->unpack(&at, product->scratch);
     at.strip = product->scratch;
-    for (size_t i = 0; i < product->tokens / TILE_TOKENS; i++) {
+    for (size_t i = 0; i < tiles; i++) {
+        if (i < fetching_tiles)
+            prefetch_strip(product, next, i, fetching_tiles);
         code->unpacked(&at);
         at.input += TILE_TOKENS * all_groups;
         at.out += TILE_TOKENS * product->out_stride;

@@ -6,6 +6,10 @@
 
 enum { TILE_VECTORS = 2, TILE_TOKENS = 4, GEMM_SUMS = 12 };
 
+/* Zen 3 does best with long strips, read from its second cache. Skylake is 12% faster with strips
+ * that stay in the first. */
+#define STRIP_BYTES ((size_t)(__builtin_cpu_is("amd") ? 36 : 19) << 10)
+
 INLINE floats fused(floats a, floats b, floats c) {
     return _mm256_fmadd_ps(a, b, c);
 }
