@@ -11,7 +11,7 @@
 enum { MAX_PROMPT = 200, REQUESTS = 6 };
 
 typedef struct pairing {
-    const char *model, *draft_model;
+    const char *model, *draft_model, *predictor;
     bool mtp;
 } pairing;
 
@@ -35,6 +35,7 @@ static const char schema[] =
 typedef struct loaded {
     saker_model *model;
     saker_grammar *grammar;
+    saker_predictor *predictor;
 } loaded;
 
 static loaded plain, drafting;
@@ -45,10 +46,13 @@ static loaded load(pairing pair) {
                                    .tokenizer_file = "tokenizer.json",
                                    .draft_model = pair.draft_model,
                                    .mtp = pair.mtp};
-    loaded result;
+    loaded result = {0};
     assert_ok(saker_model_load(pair.model, &options, &result.model, &test_error));
     assert_ok(saker_grammar_from_schema(result.model->tokenizer, schema, strlen(schema),
                                         &result.grammar, &test_error));
+    if (pair.predictor)
+        assert_ok(saker_predictor_load(result.model, pair.predictor, SAKER_ANY_LAYER,
+                                       SAKER_ANY_LAYER, &result.predictor, &test_error));
     return result;
 }
 
@@ -61,6 +65,7 @@ static void close_pairing(void) {
     assert_int_equal(sk_model_state_bytes(drafting.model), 0);
     saker_grammar_free(plain.grammar);
     saker_grammar_free(drafting.grammar);
+    saker_predictor_free(drafting.predictor);
     saker_model_free(plain.model);
     saker_model_free(drafting.model);
 }
@@ -142,6 +147,8 @@ static saker_generate_options options_of(trial *t, loaded with) {
     saker_generate_options options = toy_options(&t->script, t->options);
     options.on_logits = t->scripted ? options.on_logits : NULL;
     options.grammar = t->constrained ? with.grammar : NULL;
+    if (with.predictor)
+        options.skip = (saker_skip){with.predictor, SAKER_SKIP_VERIFIED, -2, -2};
     return options;
 }
 
@@ -454,6 +461,12 @@ static void the_snapshots_of_a_recurrent_drafter_are_budgeted(void **state) {
     draft_within_the_budget((pairing){.model = HYBRID, .draft_model = HYBRID}, 50);
 }
 
+static void a_verified_skip_drafts_within_the_budget(void **state) {
+    (void)state;
+    draft_within_the_budget(
+        (pairing){.model = HYBRID, .predictor = FIXTURES "/skip/qwen3_5.safetensors"}, 3);
+}
+
 typedef struct caller {
     pthread_t thread;
     trial trial;
@@ -506,6 +519,7 @@ int main(void) {
         cmocka_unit_test(a_scheduler_thread_drafts_within_the_memory_budget),
         cmocka_unit_test(threads_share_a_model_and_its_drafter),
         cmocka_unit_test(the_snapshots_of_a_recurrent_drafter_are_budgeted),
+        cmocka_unit_test(a_verified_skip_drafts_within_the_budget),
     };
     return cmocka_run_group_tests(tests, load_toy_model, unload_toy_model);
 }
