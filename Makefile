@@ -8,6 +8,7 @@
 #   make test-threads the threaded C tests and the concurrent server tests, under TSan
 #   make test-arm     the Arm kernels' checker, cross-built and run under qemu-user (Linux)
 #   make fuzz         libFuzzer on FUZZ_TARGETS (all), each for FUZZ_SECONDS (600) (Linux)
+#   make test-gpu     the GPU back end against the CPU; it needs ggml (see docs/gpu.md)
 #   make bench        Saker beside its peers, into docs/performance.md, which explains its variables
 #   make lint         formatting, static analysis and types
 #   make format       rewrite the sources in the project's style
@@ -35,7 +36,7 @@ C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all install deb demo test test-threads test-arm fuzz bench lint format clean
+.PHONY: all install deb demo test test-gpu test-threads test-arm fuzz bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -103,6 +104,15 @@ test-arm:
 	cmake --preset arm --log-level=warning $(CMAKE_FLAGS)
 	cmake --build build/arm --parallel $(JOBS)
 	ctest --test-dir build/arm --output-on-failure --no-tests=error
+
+# With no GPU, GGML_VK_VISIBLE_DEVICES=0 lets ggml take Mesa's software driver.
+test-gpu:
+	@$(PACKAGES) build test
+	@$(MAKE) $(VENV)/requirements.txt
+	cmake --preset test -B build/gpu --log-level=warning -DSAKER_GPU=ON $(CMAKE_FLAGS)
+	cmake --build build/gpu --parallel $(JOBS) --target saker_cli gpu_tests
+	SAKER_BUILD=build/gpu SAKER_TEST_GPU=1 $(VENV)/bin/python -m pytest tests/e2e/test_gpu.py \
+	    $(PYTEST_FLAGS)
 
 lint:
 	@$(PACKAGES) build test lint

@@ -33,6 +33,6 @@ endif()
 add_library(saker_ggml INTERFACE IMPORTED)
 target_include_directories(saker_ggml INTERFACE ${SAKER_GGML_HEADERS})
 target_link_libraries(saker_ggml INTERFACE ggml::ggml ggml::ggml-base)
-set(SAKER_GGML_DEFINITIONS SK_GGML_MODULES="${modules}"
+set(SAKER_GGML_DEFINITIONS SK_HAS_GGML SK_GGML_MODULES="${modules}"
                            SK_GGML_DELTA_RULE_ARGUMENTS=${delta_rule_arguments})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

@@ -8,8 +8,8 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
 if(TARGET saker_ggml)
-  list(REMOVE_ITEM sources backend/no_gpu.c)
-  set_source_files_properties(backend/ggml/device.c backend/ggml/delta_rule.c
+  set_source_files_properties(backend/no_gpu.c backend/ggml/device.c
+                              backend/ggml/recurrence/delta_rule.c
                               PROPERTIES COMPILE_DEFINITIONS "${SAKER_GGML_DEFINITIONS}")
 else()
   list(FILTER sources EXCLUDE REGEX "^backend/ggml/")

@@ -17,7 +17,7 @@ typedef struct saker_forecast {
     uint64_t converted_bytes;   /* what loading adds to the cache folder; 0 if used as stored */
     uint64_t active_parameters; /* that one token is multiplied by */
 
-    /* Measured now, in a second. */
+    /* Measured now, in a second. For a GPU these are 0, as are the speeds. */
     double weight_rate;  /* bytes that one token is multiplied by */
     double product_rate; /* multiply-accumulates of many tokens */
     double disk_rate;    /* bytes; 0 if nothing streams */

@@ -1,9 +1,9 @@
 /* Sequences, and the step that runs them through a model.
  *
  * A row's outputs depend only on the model, the sequence's adapter and window, and the tokens up
- * to that row: they have the same bits whatever the batch, the chunk size, the threads or the
- * instruction set (but for "avx512bf16"). Calls on one model are safe from several threads, as long
- * as each sequence is used by one thread at a time. */
+ * to that row: on the CPU they have the same bits whatever the batch, the chunk size, the threads
+ * or the instruction set (but for "avx512bf16"). Calls on one model are safe from several threads,
+ * as long as each sequence is used by one thread at a time. */
 #ifndef SAKER_SEQUENCE_H
 #define SAKER_SEQUENCE_H
 

@@ -1,6 +1,8 @@
 /* Stands in for ggml/ in a build without that library. */
 #include "backend/gpu.h"
 
+#ifndef SK_HAS_GGML
+
 saker_status sk_gpu_find(saker_error *error) {
     return sk_fail(error, SAKER_ERROR_UNSUPPORTED,
                    "this build cannot use a GPU: install ggml, and build again (see docs/gpu.md)");
@@ -12,3 +14,5 @@ saker_status sk_gpu_create(const sk_cpu_options *options, sk_backend **backend,
     *backend = NULL;
     return sk_gpu_find(error);
 }
+
+#endif

@@ -40,7 +40,7 @@ size_t sk_cells_next_free(const sk_cells *cells, size_t from);
 
 /* Takes the first free one, so that those in use lie close together. `source` is a cell to copy, or
  * SK_NO_CELL. */
-saker_status sk_cells_take(sk_cells *cells, int32_t source, int32_t *cell, saker_error *error);
+saker_status sk_cells_take(sk_cells *cells, int32_t source, int32_t *taken, saker_error *error);
 
 static inline void sk_cells_give_back(sk_cells *cells, int32_t cell) {
     cells->taken[cell] = false;

@@ -27,7 +27,7 @@ void sk_gpu_multiply(sk_gpu *gpu, const sk_projection *op, ggml_tensor *x, size_
                      ggml_tensor **results) {
     sk_gpu_matrix matrices[SK_MAX_PARTS];
     ggml_tensor *inputs[SK_MAX_PARTS];
-    size_t count = op->part_count;
+    size_t count = SK_MAX(op->part_count, 1);
     for (size_t part = 0; part < count; part++) {
         matrices[part] = sk_gpu_find_matrix(gpu, op->guest, op->parts[part].matrix);
         size_t like = 0;

@@ -25,7 +25,7 @@ typedef struct sk_replayer {
 /* Finds or makes the graph that computes a context's tensors in the order in which they were made.
  * Large ones need much memory and seldom come again, so they all take turns in one place. */
 saker_status sk_keep_graph(sk_replayer *replayer, const sk_device *device, ggml_context *recording,
-                           bool is_large, const sk_kept_graph **kept, bool *replayed,
+                           bool is_large, const sk_kept_graph **found, bool *replayed,
                            saker_error *error);
 
 /* The graph's own copy of a recorded tensor. Any other tensor stands for itself. */

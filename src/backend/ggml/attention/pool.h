@@ -60,7 +60,7 @@ ggml_tensor *sk_gpu_load(sk_gpu *gpu, const sk_gpu_pool *pool, size_t layer, siz
 /* sight.c */
 
 /* Makes the pool's plan, which the functions above and below need. NULL after a failure. */
-sk_gpu_pool *sk_gpu_plan(sk_gpu *gpu, sk_kv_pool *pool, size_t state);
+sk_gpu_pool *sk_gpu_plan(sk_gpu *gpu, sk_kv_pool *opaque, size_t state);
 
 /* For the parts of these pools, one after another: f16 [columns, active rows, maybe padded] that is
  * 0 where a row sees a column, and minus infinity elsewhere. A pool has always the same company. */

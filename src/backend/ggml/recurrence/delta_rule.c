@@ -5,7 +5,9 @@
 #include "backend/ggml/recurrence/internal.h"
 #include "backend/ggml/shapes.h"
 
-#if SK_GGML_DELTA_RULE_ARGUMENTS
+#ifndef SK_GGML_DELTA_RULE_ARGUMENTS
+#error "the build must define SK_GGML_DELTA_RULE_ARGUMENTS"
+#elif SK_GGML_DELTA_RULE_ARGUMENTS
 
 /* Gives the outputs, followed by the states. */
 static ggml_tensor *fuse(ggml_context *context, const sk_delta_inputs *in, ggml_tensor *states) {

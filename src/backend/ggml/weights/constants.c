@@ -15,7 +15,7 @@ sk_shelf *sk_gpu_shelf(sk_gpu *gpu, uint64_t guest) {
     if (shelf->guest != guest && shelf->last_step == gpu->steps) {
         sk_error_set(sk_gpu_error(gpu), SAKER_ERROR_LIMIT,
                      "a step on a GPU is limited to %d adapters and predictors", SK_GUEST_SHELVES);
-        return NULL;
+        return &gpu->own;
     }
     if (shelf->guest && shelf->guest != guest) {
         sk_forget_graphs(&gpu->replayer);
@@ -51,10 +51,10 @@ static saker_status place(sk_gpu *gpu, sk_shelf *shelf, const sk_constant *const
 }
 
 ggml_tensor *sk_gpu_constant(sk_gpu *gpu, sk_shelf *shelf, const sk_constant *constant) {
-    ggml_tensor *tensor = shelf ? sk_shelf_find(shelf, constant->label) : NULL;
+    ggml_tensor *tensor = sk_shelf_find(shelf, constant->label);
     if (tensor)
         return tensor;
-    if (shelf && sk_gpu_ok(gpu) && place(gpu, shelf, constant, &gpu->failure) == SAKER_OK)
+    if (sk_gpu_ok(gpu) && place(gpu, shelf, constant, &gpu->failure) == SAKER_OK)
         return sk_shelf_find(shelf, constant->label);
     ggml_tensor shape = describe(gpu, constant);
     return ggml_dup_tensor(gpu->context, &shape);

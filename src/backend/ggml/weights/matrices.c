@@ -122,7 +122,7 @@ static saker_status place(sk_gpu *gpu, sk_shelf *shelf, const stack *self, saker
 }
 
 static sk_gpu_matrix find(sk_gpu *gpu, sk_shelf *shelf, const stack *self) {
-    if (shelf && sk_gpu_ok(gpu) && place(gpu, shelf, self, &gpu->failure) == SAKER_OK)
+    if (sk_gpu_ok(gpu) && place(gpu, shelf, self, &gpu->failure) == SAKER_OK)
         return (sk_gpu_matrix){self->first,
                                sk_shelf_find(shelf, (sk_label){self->name, SK_VALUES_OF}),
                                sk_shelf_find(shelf, (sk_label){self->name, SK_COLUMN_SCALES_OF})};

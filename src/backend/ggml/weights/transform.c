@@ -4,10 +4,8 @@
 #include "backend/ggml/shapes.h"
 #include "backend/ggml/weights/weights.h"
 
-/* The size of its Hadamard matrix, or 0. */
-static size_t rotation_of(const sk_matrix *matrix) {
-    bool rotated = matrix->type == SK_TYPE_PACKED && matrix->encoding.rotated;
-    return rotated ? (size_t)matrix->encoding.group : 0;
+static bool is_rotated(const sk_matrix *matrix) {
+    return matrix->type == SK_TYPE_PACKED && matrix->encoding.rotated;
 }
 
 static bool differs_by_expert(const sk_gpu_matrix *matrix) {
@@ -15,8 +13,9 @@ static bool differs_by_expert(const sk_gpu_matrix *matrix) {
 }
 
 bool sk_gpu_transform_alike(const sk_gpu_matrix *a, const sk_gpu_matrix *b) {
-    if (a->weights->ne[0] != b->weights->ne[0] || rotation_of(a->first) != rotation_of(b->first) ||
-        differs_by_expert(a) || differs_by_expert(b))
+    if (a->weights->ne[0] != b->weights->ne[0] || is_rotated(a->first) != is_rotated(b->first) ||
+        a->first->encoding.group != b->first->encoding.group || differs_by_expert(a) ||
+        differs_by_expert(b))
         return false;
     const float *scales = sk_column_scales(a->first), *others = sk_column_scales(b->first);
     return scales && others ? memcmp(scales, others, a->first->columns * sizeof *scales) == 0
@@ -51,5 +50,5 @@ ggml_tensor *sk_gpu_transform(sk_gpu *gpu, const sk_gpu_matrix *matrix, ggml_ten
     } else if (matrix->column_scales) {
         x = ggml_mul(context, x, matrix->column_scales);
     }
-    return rotation_of(matrix->first) ? rotate(gpu, x, rotation_of(matrix->first)) : x;
+    return is_rotated(matrix->first) ? rotate(gpu, x, (size_t)matrix->first->encoding.group) : x;
 }

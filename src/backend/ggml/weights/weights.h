@@ -4,7 +4,7 @@
 
 #include "backend/ggml/internal.h"
 
-/* The model's own for a `guest` of 0: see sk_projection. NULL after a failure. */
+/* The model's own for a `guest` of 0 (see sk_projection), and after a failure. */
 sk_shelf *sk_gpu_shelf(sk_gpu *gpu, uint64_t guest);
 
 /* Fills the floats of a tensor of this shape. */

@@ -1,0 +1,22 @@
+# Programs that need ggml. All but test_conversion need a device too, so tests/e2e/test_gpu.py runs
+# them, and CTest does not.
+add_custom_target(gpu_tests)
+foreach(name test_conversion test_steps test_device_memory)
+  if(APPLE AND name MATCHES "_memory$")
+    continue()
+  endif()
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE test_support saker_ggml)
+  add_dependencies(gpu_tests ${name})
+endforeach()
+add_test(NAME test_conversion COMMAND test_conversion)
+
+if(NOT APPLE)
+  set_target_properties(test_device_memory PROPERTIES C_VISIBILITY_PRESET default)
+  add_library(software_vulkan MODULE software_vulkan.c)
+  target_link_libraries(software_vulkan PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(gpu_tests software_vulkan)
+  foreach(function malloc calloc realloc ggml_backend_buft_alloc_buffer ggml_gallocr_reserve)
+    target_link_options(test_device_memory PRIVATE LINKER:--wrap=${function})
+  endforeach()
+endif()
