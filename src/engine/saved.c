@@ -154,6 +154,11 @@ saker_status sk_load_more(sk_archive *archive, const sk_record *record, size_t l
     size_t end = SK_MIN(length, start + SK_PAGE_TOKENS);
     if (!SK_RESERVE(sequence->tokens, sequence->capacity, end))
         return sk_fail_memory(error);
+    for (size_t i = start; i < end; i++)
+        if ((uint32_t)record->tokens[i] >= (uint32_t)sequence->model->network.shape.vocabulary)
+            return sk_fail(error, SAKER_ERROR_FORMAT,
+                           "%s is damaged: token %d is outside the vocabulary", archive->folder,
+                           record->tokens[i]);
     sk_state_file file;
     saker_status status = sk_archive_read(archive, record, page, &file, error);
     if (status == SAKER_OK)

@@ -14,6 +14,7 @@
 #include "base/folder.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "engine/model.h"
 #include "state/archive.h"
 
 #define RECORDS "state/*/*.record"
@@ -273,6 +274,22 @@ static void set_version(const char *path, uint32_t version) {
     sk_buffer_free(&file);
 }
 
+static void a_token_outside_the_vocabulary_is_damage(void **state) {
+    (void)state;
+    saker_sequence *sequence;
+    assert_ok(saker_sequence_create(tiny_model, NULL, &sequence, &test_error));
+    test_prompt text = noise(0, SAMPLE_LENGTH);
+    assert_ok(saker_sequence_append(sequence, text.tokens, text.count, NULL, NULL, &test_error));
+    sequence->tokens[SAMPLE_LENGTH - 1] = TINY_VOCABULARY;
+    assert_ok(saker_sequence_save(sequence, "state", &test_error));
+    saker_sequence_free(sequence);
+    assert_ok(saker_sequence_create(tiny_model, NULL, &sequence, &test_error));
+    assert_fails(saker_sequence_load(sequence, "state", &test_error), SAKER_ERROR_FORMAT,
+                 "token 101 is outside the vocabulary");
+    assert_int_equal(saker_sequence_length(sequence), SK_PAGE_TOKENS);
+    saker_sequence_free(sequence);
+}
+
 static void a_later_version_keeps_its_record_and_its_pages(void **state) {
     (void)state;
     test_prompt chat = save_three_pages(), other = noise(1, 10);
@@ -500,6 +517,7 @@ int main(void) {
         scratch_test(a_full_disk_costs_one_notice_and_no_reply),
         scratch_test(damaged_files_are_never_used),
         scratch_test(what_a_kill_leaves_is_tidied_and_other_files_stay),
+        scratch_test(a_token_outside_the_vocabulary_is_damage),
         scratch_test(a_later_version_keeps_its_record_and_its_pages),
         scratch_test(other_models_give_way_first_unless_they_are_in_use),
         scratch_test(a_folder_is_private_and_has_one_user),
