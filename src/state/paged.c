@@ -117,9 +117,13 @@ static saker_status extend(sk_store *store, void *state, int32_t length, int32_t
     return SAKER_OK;
 }
 
-/* Walks back until the window is whole. */
+/* Walks back until the window is whole. Only damaged saved state can lack its sinks. */
 static int32_t resume_point(const void *state, const sk_timeline *timeline, int32_t length) {
     const sk_page_table *table = state;
+    int32_t sinks = timeline->window ? timeline->sinks : 0;
+    for (int32_t start = 0; start < SK_MIN(length, sinks); start += SK_PAGE_TOKENS)
+        if (table->slots[start / SK_PAGE_TOKENS] == SK_NO_PAGE)
+            length = start;
     for (size_t page = sk_page_count(length); page > first_page_read(state, timeline, length);)
         if (table->slots[--page] == SK_NO_PAGE)
             length = (int32_t)page * SK_PAGE_TOKENS;

@@ -274,22 +274,6 @@ static void set_version(const char *path, uint32_t version) {
     sk_buffer_free(&file);
 }
 
-static void a_token_outside_the_vocabulary_is_damage(void **state) {
-    (void)state;
-    saker_sequence *sequence;
-    assert_ok(saker_sequence_create(tiny_model, NULL, &sequence, &test_error));
-    test_prompt text = noise(0, SAMPLE_LENGTH);
-    assert_ok(saker_sequence_append(sequence, text.tokens, text.count, NULL, NULL, &test_error));
-    sequence->tokens[SAMPLE_LENGTH - 1] = TINY_VOCABULARY;
-    assert_ok(saker_sequence_save(sequence, "state", &test_error));
-    saker_sequence_free(sequence);
-    assert_ok(saker_sequence_create(tiny_model, NULL, &sequence, &test_error));
-    assert_fails(saker_sequence_load(sequence, "state", &test_error), SAKER_ERROR_FORMAT,
-                 "token 101 is outside the vocabulary");
-    assert_int_equal(saker_sequence_length(sequence), SK_PAGE_TOKENS);
-    saker_sequence_free(sequence);
-}
-
 static void a_later_version_keeps_its_record_and_its_pages(void **state) {
     (void)state;
     test_prompt chat = save_three_pages(), other = noise(1, 10);
@@ -426,6 +410,37 @@ static void a_window_keeps_only_its_pages_on_disk(void **state) {
     saker_sequence_free(sequence);
 }
 
+static void a_token_outside_the_vocabulary_is_damage(void **state) {
+    (void)state;
+    saker_sequence *sequence = new_sequence(tiny_model, 0);
+    test_prompt text = noise(0, SAMPLE_LENGTH);
+    assert_ok(saker_sequence_append(sequence, text.tokens, text.count, NULL, NULL, &test_error));
+    sequence->tokens[SAMPLE_LENGTH - 1] = TINY_VOCABULARY;
+    assert_ok(saker_sequence_save(sequence, "state", &test_error));
+    saker_sequence_free(sequence);
+    sequence = new_sequence(tiny_model, 0);
+    assert_fails(saker_sequence_load(sequence, "state", &test_error), SAKER_ERROR_FORMAT,
+                 "token 101 is outside the vocabulary");
+    assert_int_equal(saker_sequence_length(sequence), SK_PAGE_TOKENS);
+    saker_sequence_free(sequence);
+}
+
+static void a_window_without_its_sinks_is_not_used(void **state) {
+    (void)state;
+    saker_sequence *sequence = new_sequence(tiny_model, 8);
+    test_prompt text = noise(0, 80);
+    assert_ok(saker_sequence_append(sequence, text.tokens, text.count, NULL, NULL, &test_error));
+    sequence->timeline.sinks = 0;
+    saker_sequence_set_floor(sequence, text.count);
+    sequence->timeline.sinks = 4;
+    assert_ok(saker_sequence_save(sequence, "state", &test_error));
+    saker_sequence_free(sequence);
+    sequence = new_sequence(tiny_model, 8);
+    assert_ok(saker_sequence_load(sequence, "state", &test_error));
+    assert_int_equal(saker_sequence_length(sequence), 0);
+    saker_sequence_free(sequence);
+}
+
 static saker_status load_with(const char *path, saker_model_options options, int32_t window) {
     options.size = sizeof options;
     saker_model *model;
@@ -518,6 +533,7 @@ int main(void) {
         scratch_test(damaged_files_are_never_used),
         scratch_test(what_a_kill_leaves_is_tidied_and_other_files_stay),
         scratch_test(a_token_outside_the_vocabulary_is_damage),
+        scratch_test(a_window_without_its_sinks_is_not_used),
         scratch_test(a_later_version_keeps_its_record_and_its_pages),
         scratch_test(other_models_give_way_first_unless_they_are_in_use),
         scratch_test(a_folder_is_private_and_has_one_user),
