@@ -88,11 +88,11 @@ def safetensors():
         yield bytes([flags | (EXACT if "agent" in path.parent.name else 0)]) + join(
             config, "", header
         )
-    index = {"weight_map": dict.fromkeys(["a", "b"], "model.safetensors")}
+    index = {"weight_map": dict.fromkeys(["a", "b"], "a")}
     header = b'{"a":{"dtype":"F16","shape":[2],"data_offsets":[0,4]}}'
     small = struct.pack("<Q", len(header)) + header + bytes(4)
     yield bytes([VERBATIM]) + join({"model_type": "llama"}, index, small)
-    yield bytes([OUTLINE]) + join(config, "", small)
+    yield bytes([VERBATIM | OUTLINE]) + join(config, {"weight_map": {"a": "absent"}}, small)
 
 
 def gguf():

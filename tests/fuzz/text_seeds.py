@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from decisions import LARGE, MIXED, REAL
@@ -72,6 +73,11 @@ def jinja():
         if line and not line.startswith("# "):
             needs_variables = any(name in line for name in variables)
             yield join(line.replace("↵", "\n"), variables if needs_variables else {})
+    sources = "".join(path.read_text() for path in sorted(ROOT.glob("src/text/template/*.c")))
+    for name in dict.fromkeys(re.findall(r'\{"(\w+)",', sources)):  # of methods, filters and tests
+        for call in f".{name}()", f".{name}('a')", f".{name}(9)", f"|{name}", f" is {name}":
+            yield join("{{ ' Aé a1'" + call + " }}")
+        yield join("{{ [{'a': 1}, {'a': 1}]|" + name + "('a') }}")
     own = [*FIXTURES.glob("templates/*.jinja"), *ROOT.glob("src/format/*.jinja")]
     for path in own + public_data("chat-templates/*.jinja"):
         if path.stat().st_size < 4000:

@@ -1,6 +1,6 @@
 /* The input: a byte of flags, config.json, the index of files or nothing, then the header of a
- * safetensors file. Tensors that it gives no place get one, so that a changed shape or type still
- * reaches the model's code. */
+ * safetensors file, which an index calls "a". Tensors that it gives no place get one, so that a
+ * changed shape or type still reaches the model's code. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,7 +51,8 @@ void fuzz_safetensors(sk_bytes input) {
     sk_buffer file = {0};
     if (!(flags & FUZZ_VERBATIM))
         assemble(input, flags, &file);
-    fuzz_write("model/model.safetensors", file.size ? (sk_bytes){file.data, file.size} : input);
+    fuzz_write(index.size ? "model/a" : "model/model.safetensors",
+               file.size ? (sk_bytes){file.data, file.size} : input);
     sk_buffer_free(&file);
     fuzz_use_model(fuzz_scratch("model").text, flags);
     fuzz_remove("model");
