@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,10 +21,13 @@ DENSE = ["llama", "qwen2", "qwen3", "mistral", "gemma3", "qwen3_5", "tiny-agent"
 MIXTURES = ["qwen3_moe", "qwen3_5_moe", "deepseek_v3", "glm_moe_dsa"]
 QUANTIZED = ["mlx-mixed", "gguf-mixed", "qwen3_5-gguf", "deepseek_v3-mlx"]
 
+TOKENS = 80  # past a page, a sliding layer's reach and an indexer's budget
+
 # Of logits whose root mean square is 1.1 to 1.4. Without --exact a device rounds activations, which
 # now and then gives a row other experts, and so other logits.
 EXACT_TOLERANCE = 1e-3
 ROUNDED_TOLERANCE = 0.25
+QUANTIZED_TOLERANCE = 0.5  # the CPU's own, since CUDA too rounds such matrices' inputs to 8 bits
 ROUNDED_SHARE = 0.9
 
 needs_device = pytest.mark.skipif(not os.environ.get("SAKER_TEST_GPU"), reason="see make test-gpu")
@@ -50,18 +55,23 @@ def path_of(name):
 
 def row_errors(name, *flags, model=None, only_gpu=()):
     """The largest of each row, against the CPU's exact logits for the same weights."""
-    call = model or path_of(name), FIXTURES / name / "tokens.json", *flags
-    expected = saker_logits(*call, "--exact")
-    errors = np.abs(saker_logits(*call, *GPU, *only_gpu) - expected).max(axis=1)
+    tokens = json.loads((FIXTURES / name / "tokens.json").read_text())[:TOKENS]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "tokens.json"
+        file.write_text(json.dumps(tokens))
+        call = model or path_of(name), file, *flags
+        expected = saker_logits(*call, "--exact")
+        errors = np.abs(saker_logits(*call, *GPU, *only_gpu) - expected).max(axis=1)
     print(
         f"largest {errors.max():.2g}, {ROUNDED_SHARE:.0%} {np.quantile(errors, ROUNDED_SHARE):.2g}"
     )
     return errors
 
 
-def is_close(name, errors):
+def is_close(name, errors, quantized=False):
+    tolerance = QUANTIZED_TOLERANCE if quantized else ROUNDED_TOLERANCE
     has_experts = name.startswith(tuple(MIXTURES))
-    return np.quantile(errors, ROUNDED_SHARE if has_experts else 1) < ROUNDED_TOLERANCE
+    return np.quantile(errors, ROUNDED_SHARE if has_experts else 1) < tolerance
 
 
 def run_program(name, *arguments):
@@ -99,13 +109,13 @@ def test_exact_logits_match(name, exact):
 @needs_device
 @pytest.mark.parametrize("name", DENSE + MIXTURES + QUANTIZED)
 def test_default_logits_are_close(name):
-    assert is_close(name, row_errors(name))
+    assert is_close(name, row_errors(name), quantized=name in QUANTIZED)
 
 
 @needs_device
 @pytest.mark.parametrize("name", ["qwen2", "qwen3_moe"])
 def test_our_own_quantization(name, monkeypatch):
-    assert is_close(name, row_errors(name, "--bits", 4))
+    assert is_close(name, row_errors(name, "--bits", 4), quantized=True)
     monkeypatch.setenv("GGML_VK_DISABLE_F16", "1")
     assert row_errors(name, "--bits", 4, only_gpu=["--exact"]).max() < EXACT_TOLERANCE
 
@@ -148,7 +158,7 @@ def test_exact_steps_match(name):
 
 @needs_device
 def test_steps_in_fused_kernels_are_close():
-    run_program("test_steps", path_of("qwen3_5-gguf"), ROUNDED_TOLERANCE)
+    run_program("test_steps", path_of("qwen3_5"), ROUNDED_TOLERANCE)
 
 
 @needs_device

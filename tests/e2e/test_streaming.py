@@ -29,7 +29,7 @@ def widen_experts(folder, width):
     with editing_json(folder / "config.json") as config:
         config["moe_intermediate_size"] = width
     with editing_tensors(folder / WEIGHTS) as tensors:
-        for name in filter(lambda name: ".experts." in name, tensors):
+        for name in filter(lambda name: "experts." in name, tensors):
             shape = [40, width] if "down_proj" in name else [width, 40]
             values = random.normal(0, shape[1] ** -0.5, shape).astype("<f2")
             tensors[name] = {"dtype": "F16", "shape": shape, "data": values.tobytes()}
