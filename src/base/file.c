@@ -110,11 +110,12 @@ void sk_file_unmap(sk_mapping *mapping) {
     *mapping = (sk_mapping){0};
 }
 
-/* Only whole pages: the bytes around the range may be in other use. */
+/* Only whole pages: the bytes around the range may be in other use. The tensors of an outline have
+ * sizes but no data. */
 static void advise(const void *data, size_t size, int advice) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t lead = (page - (uintptr_t)data % page) % page;
-    if (size >= lead + page)
+    if (data && size >= lead + page)
         madvise((char *)data + lead, (size - lead) / page * page, advice);
 }
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,6 +61,17 @@ static void evicted_pages_come_back(void **state) {
         assert_memory_equal(files[i].data, data, sizeof data);
         sk_file_unmap(&files[i]);
     }
+}
+
+static void a_tensor_without_data_evicts_nothing(void **state) {
+    (void)state;
+    enum { LOW = 1 << 20 };
+    char *page = mmap((void *)LOW, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_ptr_not_equal(page, MAP_FAILED);
+    *page = 'x';
+    sk_file_evict(NULL, 2 * LOW);
+    assert_int_equal(*page, 'x');
+    munmap(page, 1);
 }
 
 static void reading_stops_at_the_limit(void **state) {
@@ -123,6 +135,7 @@ int main(void) {
     const struct CMUnitTest reading[] = {
         scratch_test(only_regular_files_are_mapped),
         scratch_test(evicted_pages_come_back),
+        scratch_test(a_tensor_without_data_evicts_nothing),
         scratch_test(reading_stops_at_the_limit),
     };
     const struct CMUnitTest writing[] = {
