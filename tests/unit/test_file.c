@@ -66,6 +66,7 @@ static void evicted_pages_come_back(void **state) {
 static void a_tensor_without_data_evicts_nothing(void **state) {
     (void)state;
     enum { LOW = 1 << 20 };
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     char *page = mmap((void *)LOW, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(page, MAP_FAILED);
     *page = 'x';
