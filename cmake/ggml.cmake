@@ -13,8 +13,12 @@ endif()
 find_path(SAKER_GGML_HEADERS ggml.h HINTS ${GGML_INCLUDE_DIR} REQUIRED)
 file(READ ${SAKER_GGML_HEADERS}/ggml.h header)
 if(NOT header MATCHES "ggml_set_rows" OR NOT header MATCHES "ggml_glu_split")
-  message(FATAL_ERROR "The ggml in ${SAKER_GGML_HEADERS} is older than July 2025; "
-                      "update it, or configure with -DSAKER_GPU=OFF")
+  set(fault "The ggml in ${SAKER_GGML_HEADERS} is older than July 2025")
+  if(NOT SAKER_GPU STREQUAL AUTO)
+    message(FATAL_ERROR "${fault}; update it, or configure with -DSAKER_GPU=OFF")
+  endif()
+  message(WARNING "${fault}, so the GPU back end is left out")
+  return()
 endif()
 
 # Its kernel for the delta rule came in 0.9.8, and got an eighth argument in 0.15.
