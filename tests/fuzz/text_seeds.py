@@ -113,4 +113,5 @@ def csv():
         yield to_csv(rows).encode(encoding)
     yield b"sep=:\r\nA title\r\n\r\n" + to_csv(rows, delimiter=":").encode()
     yield b'context\n"open\nb\n'
+    yield b"id;context\n"
     yield b'{"context": "a\\u00e9", "label": [1, null]}\n\n{"Context": 2}\n[]\n'

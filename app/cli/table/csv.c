@@ -102,7 +102,7 @@ static saker_status point_at_cells(cli_record *record, size_t least_cells, saker
         record->cells = cells;
         record->capacity = count;
     }
-    const char *next = record->packed.data;
+    const char *next = record->count ? record->packed.data : "";
     for (size_t i = 0; i < count; i++) {
         record->cells[i] = cli_cell_of(i < record->count ? next : "");
         next += i < record->count ? record->cells[i].length + 1 : 0;
