@@ -83,10 +83,11 @@ def run_program(name, *arguments):
 
 def test_without_a_device_the_error_says_why():
     hidden = {"GGML_VK_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": ""}
-    if os.uname().sysname == "Darwin" and PROGRAMS.exists():
+    has_ggml = "backend/ggml/" in (BUILD / "compile_commands.json").read_text()
+    if os.uname().sysname == "Darwin" and has_ggml:
         pytest.skip("Metal's device cannot be hidden")
     line = saker_error(*LOAD, "--model", FIXTURES / "llama", *GPU, env=hidden)
-    assert ("no usable GPU" if PROGRAMS.exists() else "install ggml") in line
+    assert ("no usable GPU" if has_ggml else "install ggml") in line
 
 
 def test_wrong_calls():
