@@ -219,6 +219,7 @@ def test_errors_name_their_cause(saker, model, folder):
         (saker.LimitError, "1024", lambda: model.decide("x" * 2000, SCHEMA)),
         (saker.Error, "size", lambda: model.decide("Hi", {"size": {"type": "float"}})),
         (saker.Error, "UTF-8", lambda: model.decide("\ud800", SCHEMA)),
+        (saker.Error, "tpu", lambda: saker.load(folder, device="tpu")),
     ]:
         with pytest.raises(kind, match=cause):
             call()
