@@ -1,6 +1,7 @@
 #include "kernel/matrix.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/half.h"
 
@@ -186,4 +187,10 @@ void sk_matrix_row(const sk_matrix *matrix, size_t row, float *out) {
         for (size_t i = column; scales && i < column + size; i++)
             out[i] *= scales[i];
     }
+}
+
+bool sk_same_column_scales(const sk_matrix *a, const sk_matrix *b) {
+    const float *scales = sk_column_scales(a), *others = sk_column_scales(b);
+    return scales && others ? memcmp(scales, others, a->columns * sizeof *scales) == 0
+                            : scales == others;
 }

@@ -67,6 +67,9 @@ static inline const float *sk_column_scales(const sk_matrix *matrix) {
     return (const float *)((const char *)matrix->data + offset);
 }
 
+/* For matrices of one width. True also if neither has any. */
+bool sk_same_column_scales(const sk_matrix *a, const sk_matrix *b);
+
 size_t sk_matrix_bytes(const sk_matrix *matrix);
 
 /* Converts `count` floats or bytes, starting at element `first`. */

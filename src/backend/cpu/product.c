@@ -20,11 +20,8 @@ bool sk_take_same_form(const sk_matrix *a, const sk_matrix *b) {
     if (a->type != SK_TYPE_PACKED || b->type != SK_TYPE_PACKED)
         return a->type == b->type;
     const sk_encoding *x = &a->encoding, *y = &b->encoding;
-    const float *scales = sk_column_scales(a), *others = sk_column_scales(b);
     return sk_layout_index(x) == sk_layout_index(y) && x->has_bias == y->has_bias &&
-           x->rotated == y->rotated &&
-           (scales && others ? memcmp(scales, others, a->columns * sizeof *scales) == 0
-                             : scales == others);
+           x->rotated == y->rotated && sk_same_column_scales(a, b);
 }
 
 size_t sk_form_bytes(const sk_cpu *cpu, const sk_matrix *matrix, size_t width, size_t tokens) {

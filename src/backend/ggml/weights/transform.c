@@ -1,6 +1,4 @@
 /* What a packed matrix expects to have been done to its input. */
-#include <string.h>
-
 #include "backend/ggml/shapes.h"
 #include "backend/ggml/weights/weights.h"
 
@@ -17,9 +15,7 @@ bool sk_gpu_transform_alike(const sk_gpu_matrix *a, const sk_gpu_matrix *b) {
         a->first->encoding.group != b->first->encoding.group || differs_by_expert(a) ||
         differs_by_expert(b))
         return false;
-    const float *scales = sk_column_scales(a->first), *others = sk_column_scales(b->first);
-    return scales && others ? memcmp(scales, others, a->first->columns * sizeof *scales) == 0
-                            : scales == others;
+    return sk_same_column_scales(a->first, b->first);
 }
 
 static void fill_hadamard(const void *source, const ggml_tensor *shape, float *out) {
