@@ -1,5 +1,6 @@
 #include "engine/memory/budget.h"
 
+#include "backend/gpu.h"
 #include "backend/streaming/expert_cache.h"
 #include "base/memory.h"
 
@@ -57,9 +58,15 @@ sk_needs sk_model_needs(const saker_model *model) {
     return needs;
 }
 
+uint64_t sk_choose_budget(const saker_model *model, const saker_model_options *options) {
+    if (options->memory_bytes)
+        return options->memory_bytes;
+    uint64_t host = sk_memory_available("/proc/meminfo");
+    uint64_t device = model->on_gpu ? ((const sk_gpu_backend *)model->backend)->free_bytes : 0;
+    return (device ? SK_MIN(device, host) : host) / 10 * 9;
+}
+
 saker_memory_info sk_divide_budget(const sk_needs *needs, uint64_t budget) {
-    if (!budget)
-        budget = sk_memory_available("/proc/meminfo") / 10 * 9;
     uint64_t cache = LEAST_CACHED * sk_cached_expert_bytes(needs->largest_expert);
     uint64_t streamed = needs->fixed + needs->state + LEAST_STREAMED_ROWS * needs->row + cache;
     uint64_t whole =

@@ -16,8 +16,10 @@ typedef struct sk_needs {
 /* Goes by the types and shapes of the weights, and reads none. */
 sk_needs sk_model_needs(const saker_model *model);
 
-/* A budget of 0 stands for most of the available memory. One that is too small is divided as the
- * least would be. */
+/* The budget that `options` give, or else most of what is free, on the model's GPU too. */
+uint64_t sk_choose_budget(const saker_model *model, const saker_model_options *options);
+
+/* A budget that is too small is divided as the least would be. */
 saker_memory_info sk_divide_budget(const sk_needs *needs, uint64_t budget);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "engine/load.h"
 #include "engine/memory/budget.h"
-#include "engine/memory/placement.h"
 #include "quant/recipe.h"
 
 static uint64_t stored_bytes(const sk_weight *weight) {
@@ -41,7 +40,7 @@ static saker_status outline(const char *path, const saker_model_options *options
     (*model)->is_outline = true;
     convert_forms(*model, options);
     sk_needs needs = sk_model_needs(*model);
-    (*model)->memory = sk_divide_budget(&needs, sk_device_budget(*model, options));
+    (*model)->memory = sk_divide_budget(&needs, sk_choose_budget(*model, options));
     if (!options->adapter)
         return SAKER_OK;
     return saker_adapter_load(*model, options->adapter, &(*model)->adapter, error);

@@ -3,18 +3,9 @@
 #include <stdio.h>
 
 #include "backend/gpu.h"
-#include "base/memory.h"
 #include "engine/convert.h"
 
 static const char stage[] = "copying to the GPU";
-
-uint64_t sk_device_budget(const saker_model *model, const saker_model_options *options) {
-    if (options->memory_bytes || !model->on_gpu)
-        return options->memory_bytes;
-    uint64_t device = ((const sk_gpu_backend *)model->backend)->free_bytes;
-    uint64_t host = sk_memory_available("/proc/meminfo");
-    return SK_MIN(device, host) / 10 * 9;
-}
 
 /* Rows of embeddings and tables are looked up in main memory. The rest is small, or is stacked. */
 static bool is_multiplied(const sk_weight *weight) {

@@ -5,7 +5,6 @@
 
 #include "backend/streaming/expert_cache.h"
 #include "engine/memory/budget.h"
-#include "engine/memory/placement.h"
 #include "engine/memory/usage.h"
 #include "model/mtp.h"
 
@@ -109,7 +108,7 @@ static saker_status refuse_budget(const saker_memory_info *plan, bool given, sak
 saker_status sk_settle_residency(saker_model *model, const saker_model_options *options,
                                  saker_error *error) {
     sk_needs needs = sk_model_needs(model);
-    model->memory = sk_divide_budget(&needs, sk_device_budget(model, options));
+    model->memory = sk_divide_budget(&needs, sk_choose_budget(model, options));
     model->has_budget = options->memory_bytes || model->memory.expert_cache_bytes;
     /* Without a budget to keep, a dense model is mapped even if the system will have to page it. */
     if (model->has_budget && model->memory.budget_bytes < model->memory.least_bytes)
