@@ -6,10 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 #include "base/clock.h"
 #include "base/cpu.h"
 #include "base/pages.h"
@@ -112,15 +108,12 @@ typedef struct multiplier {
 
 /* Sums of 4-bit products need widening so seldom that it is left out. */
 MULTIPLY_TASK(int8_avx2, "vpmaddubsw %%ymm14, %%ymm15, %%ymm13\nvpaddw %%ymm13, %%ymm\\n, %%ymm\\n")
+MULTIPLY_TASK(int8_avx512bw,
+              "vpmaddubsw %%zmm14, %%zmm15, %%zmm13\nvpaddw %%zmm13, %%zmm\\n, %%zmm\\n")
 MULTIPLY_TASK(int8_avx_vnni, "%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\n")
 MULTIPLY_TASK(int8_avx512, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\n")
 MULTIPLY_TASK(f32_avx2, "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\n")
 MULTIPLY_TASK(f32_avx512, "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\n")
-
-static bool has_avx_vnni(void) {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && eax & 1U << 4;
-}
 #endif
 
 /* Prints the fastest that this CPU has of a list which ends in {0}, or null. */
@@ -146,10 +139,12 @@ static void print_best(sk_pool *pool, const char *name, const multiplier *list) 
 
 static void print_multiply_rates(sk_pool *pool) {
 #ifdef __x86_64__
-    bool avx2 = sk_cpu_features() & SK_CPU_AVX2, avx512 = sk_cpu_features() & SK_CPU_AVX512;
+    unsigned features = sk_cpu_features();
+    bool avx2 = features & SK_CPU_AVX2, avx512 = features & SK_CPU_AVX512_BW;
     const multiplier int8[] = {{"AVX2", 32, avx2, int8_avx2},
-                               {"AVX-VNNI", 32, avx2 && has_avx_vnni(), int8_avx_vnni},
-                               {"AVX-512 VNNI", 64, avx512, int8_avx512},
+                               {"AVX-512", 64, avx512, int8_avx512bw},
+                               {"AVX-VNNI", 32, avx2 && features & SK_CPU_AVX_VNNI, int8_avx_vnni},
+                               {"AVX-512 VNNI", 64, features & SK_CPU_AVX512, int8_avx512},
                                {0}};
     const multiplier f32[] = {
         {"AVX2", 8, avx2, f32_avx2}, {"AVX-512", 16, avx512, f32_avx512}, {0}};

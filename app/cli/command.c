@@ -42,7 +42,7 @@ static const cli_flag weight_flags[] = {
      .choices = "cpu|gpu"},
     {"--threads", "N", "threads to compute on (all that are allowed)", CLI_FIELD(cli_call, threads),
      .minimum = 1, .maximum = 1024},
-    {"--isa", "NAME", "ref, avx2, avxvnni, avx512, avx512bf16, neon or i8mm (the best)",
+    {"--isa", "NAME", "ref, avx2, avx512bw, avxvnni, avx512, avx512bf16, neon or i8mm (the best)",
      CLI_FIELD(cli_call, isa)},
     {0},
 };

@@ -12,8 +12,8 @@ typedef struct saker_model_options {
     int32_t bits;    /* quantize float weights to 2, 3, 4, 5, 6 or 8 bits; 0: use as stored
                       * (a tiny-agent model: 8, unless `exact`) */
     int32_t threads; /* 0: as many as the affinity mask and the cgroup quota allow */
-    /* "ref"; "avx2", "avxvnni", "avx512" or "avx512bf16" on x86-64; "neon" or "i8mm" on Arm.
-     * NULL: the best that this CPU has, but never "avx512bf16", which changes the results. */
+    /* "ref"; "avx2", "avx512bw", "avxvnni", "avx512" or "avx512bf16" on x86-64; "neon" or "i8mm" on
+     * Arm. NULL: the best that this CPU has, but never "avx512bf16", which changes the results. */
     const char *isa;
     bool exact;                 /* f32 activations and cache, for comparing with a reference */
     int32_t kv_bits;            /* the attention cache's precision: 16 (the default) or 8 */

@@ -18,9 +18,8 @@ unsigned sk_cpu_features(void) {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         features |= SK_CPU_AVX2;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vnni"))
-        features |= SK_CPU_AVX512;
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        features |= SK_CPU_AVX512_BW | (__builtin_cpu_supports("avx512vnni") ? SK_CPU_AVX512 : 0);
     /* Nor can they ask about these two, which need no more of the system than the sets above. */
     if (__get_cpuid_count(7, 1, &leaf[0], &leaf[1], &leaf[2], &leaf[3]))
         features |=

@@ -4,11 +4,12 @@
 
 enum {
     SK_CPU_AVX2 = 1,   /* with FMA and F16C */
-    SK_CPU_AVX512 = 2, /* F, BW, DQ, VL and VNNI */
+    SK_CPU_AVX512 = 2, /* all of SK_CPU_AVX512_BW, and VNNI */
     SK_CPU_AVX_VNNI = 4,
     SK_CPU_AVX512_BF16 = 8,
     SK_CPU_DOTPROD = 16,
     SK_CPU_I8MM = 32,
+    SK_CPU_AVX512_BW = 64, /* F, BW, DQ and VL */
 };
 
 unsigned sk_cpu_features(void);

@@ -30,10 +30,11 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   add_instruction_set(x86/avx2.c ${avx2})
+  add_instruction_set(x86/avx512bw.c ${avx512})
   add_instruction_set(x86/avxvnni.c ${avx2} -mavxvnni)
-  add_instruction_set(x86/avx512.c ${avx512})
+  add_instruction_set(x86/avx512.c ${avx512} -mavx512vnni)
   add_instruction_set(x86/avx512bf16.c ${avx512} -mavx512bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's early scheduler moves loads far ahead, at the cost of registers. And here GCC leaves a

@@ -5,6 +5,7 @@ const sk_isa sk_isas[] = {
     {&sk_kernels_ref, 0, .proven = true},
 #if defined(__x86_64__)
     {&sk_kernels_avx2, SK_CPU_AVX2, .proven = true},
+    {&sk_kernels_avx512bw, SK_CPU_AVX2 | SK_CPU_AVX512_BW, .proven = true},
     {&sk_kernels_avxvnni, SK_CPU_AVX2 | SK_CPU_AVX_VNNI, .proven = true},
     {&sk_kernels_avx512, SK_CPU_AVX2 | SK_CPU_AVX512, .proven = true},
     {&sk_kernels_avx512bf16, SK_CPU_AVX2 | SK_CPU_AVX512 | SK_CPU_AVX512_BF16, .proven = true},

@@ -142,7 +142,7 @@ typedef struct sk_isa {
 extern const sk_isa sk_isas[];
 
 extern const sk_kernels sk_kernels_ref;
-extern const sk_kernels sk_kernels_avx2, sk_kernels_avxvnni, sk_kernels_avx512,
+extern const sk_kernels sk_kernels_avx2, sk_kernels_avx512bw, sk_kernels_avxvnni, sk_kernels_avx512,
     sk_kernels_avx512bf16;
 extern const sk_kernels sk_kernels_neon, sk_kernels_i8mm;
 

@@ -8,7 +8,9 @@ enum { TILE_VECTORS = 2, TILE_TOKENS = 6, GEMM_SUMS = 24 };
 
 /* A strip leaves room in a 48 KB first cache for the inputs and sums. On Zen 5 that gains 5%, and
  * prefetching the next strip 2% at 512 tokens and over 10% at 16 to 42. */
+#ifndef STRIP_BYTES
 #define STRIP_BYTES (28 << 10)
+#endif
 #define FETCHING_TILES 16
 
 /* avx512bf16.c: the two kernels in which that set differs from avx512. */
