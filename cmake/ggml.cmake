@@ -28,6 +28,10 @@ if(header MATCHES "ggml_gated_delta_net\\(([^)]*)\\);")
   list(LENGTH arguments delta_rule_arguments)
 endif()
 
+# Release 1.0 has only this way to ask for a precision.
+string(FIND "${header}" "ggml_prec_set_acc(" place)
+set(has_prec_set_acc $<NOT:$<EQUAL:${place},-1>>)
+
 # Where its back ends lie if they are modules. Unless it says otherwise, that is with the programs.
 set(modules "${GGML_BACKEND_DIR}")
 if(NOT modules)
@@ -38,5 +42,6 @@ add_library(saker_ggml INTERFACE IMPORTED)
 target_include_directories(saker_ggml INTERFACE ${SAKER_GGML_HEADERS})
 target_link_libraries(saker_ggml INTERFACE ggml::ggml ggml::ggml-base)
 set(SAKER_GGML_DEFINITIONS SK_HAS_GGML SK_GGML_MODULES="${modules}"
-                           SK_GGML_DELTA_RULE_ARGUMENTS=${delta_rule_arguments})
+                           SK_GGML_DELTA_RULE_ARGUMENTS=${delta_rule_arguments}
+                           SK_GGML_HAS_PREC_SET_ACC=${has_prec_set_acc})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

@@ -8,9 +8,10 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^(kernel/.*|base/cpu.c)$")
 if(TARGET saker_ggml)
-  set_source_files_properties(backend/no_gpu.c backend/ggml/device.c
-                              backend/ggml/recurrence/delta_rule.c
-                              PROPERTIES COMPILE_DEFINITIONS "${SAKER_GGML_DEFINITIONS}")
+  set(gpu_sources ${sources})
+  list(FILTER gpu_sources INCLUDE REGEX "^backend/(ggml/|no_gpu)")
+  set_source_files_properties(${gpu_sources} PROPERTIES COMPILE_DEFINITIONS
+                              "${SAKER_GGML_DEFINITIONS}")
 else()
   list(FILTER sources EXCLUDE REGEX "^backend/ggml/")
 endif()

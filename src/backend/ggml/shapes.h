@@ -52,11 +52,19 @@ static inline ggml_tensor *sk_transposed(ggml_context *context, ggml_tensor *x) 
     return ggml_cont(context, ggml_transpose(context, x));
 }
 
-/* Left to themselves, some devices would sum in 16 bits. */
+/* Of a product or of fused attention. Left to themselves, some devices would sum in 16 bits. */
+static inline ggml_tensor *sk_summed_in_f32(ggml_tensor *x) {
+#if SK_GGML_HAS_PREC_SET_ACC
+    ggml_prec_set_acc(x, GGML_PREC_F32);
+#else
+    (x->op == GGML_OP_MUL_MAT ? ggml_mul_mat_set_prec
+                              : ggml_flash_attn_ext_set_prec)(x, GGML_PREC_F32);
+#endif
+    return x;
+}
+
 static inline ggml_tensor *sk_product(ggml_context *context, ggml_tensor *matrix, ggml_tensor *x) {
-    ggml_tensor *product = ggml_mul_mat(context, matrix, x);
-    ggml_mul_mat_set_prec(product, GGML_PREC_F32);
-    return product;
+    return sk_summed_in_f32(ggml_mul_mat(context, matrix, x));
 }
 
 #endif

@@ -25,8 +25,7 @@ static ggml_tensor *fuse(ggml_context *context, const sk_gpu_softmax *softmax) {
         by_head(context, part, part->keys, sk_extent_of(part->queries, 0)),
         by_head(context, part, part->values, SK_ROUND_UP(softmax->value_size, block)), mask,
         softmax->scale, 0, 0);
-    ggml_flash_attn_ext_set_prec(results, GGML_PREC_F32);
-    return results;
+    return sk_summed_in_f32(results);
 }
 
 static ggml_tensor *unquantized(ggml_context *context, ggml_tensor *rows) {
