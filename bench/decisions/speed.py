@@ -29,14 +29,18 @@ def text_of(server: Server, sample: str, tokens: int) -> str:
     return text.rstrip()
 
 
-def time_decision(server: Server, body: Json, repeat: int) -> Json:
-    results = [server.post("/v1/decisions", body) for _ in range(repeat)]
-    last = results[-1]
+def summary(runs: list[Json]) -> Json:
+    times = [each["ms"] for each in runs]
+    return runs[-1] | {"ms": statistics.median(times), "all_ms": [round(ms) for ms in times]}
+
+
+def time_decision(server: Server, body: Json) -> Json:
+    result = server.post("/v1/decisions", body)
     return {
-        "ms": statistics.median(result["elapsed_ms"] for result in results),
-        "cached_tokens": last["cached_tokens"],
-        "rows": last["prompt_tokens"] - last["cached_tokens"] + last["suffix_tokens"],
-        "steps": last["sequential_forward_passes"],
+        "ms": result["elapsed_ms"],
+        "cached_tokens": result["cached_tokens"],
+        "rows": result["prompt_tokens"] - result["cached_tokens"] + result["suffix_tokens"],
+        "steps": result["sequential_forward_passes"],
     }
 
 
@@ -52,7 +56,7 @@ def time_naive(server: Server, body: Json) -> Json:
 
 def time_prefill(given: argparse.Namespace, flags: list[str], rows: int) -> Json:
     """From an empty sequence, so it attends to less than a decision's rows do."""
-    sizes = ["--prompt-tokens", rows, "--gen-tokens", 0, "--warm-up", 32, "--repeat", given.repeat]
+    sizes = ["--prompt-tokens", rows, "--gen-tokens", 0, "--warm-up", 32, "--repeat", 1]
     result = run_json([given.saker, "bench", *flags, *sizes, "--json"])
     return {"ms": 1000 * rows / result["prefill_tps"]}
 
@@ -107,10 +111,13 @@ def measure(name: str, given: argparse.Namespace, flags: list[str], scratch: Pat
         for tokens in given.tokens:
             text = text_of(server, preset["context"], tokens)
             body = {"schema": preset["schema"], "context": text}
-            decision = time_decision(server, body, given.repeat)
-            others = {}
-            if "prefill" in given.against:
-                others["prefill"] = time_prefill(given, flags, decision["rows"])
+            decisions, prefills = [], []
+            for _ in range(given.repeat):  # in turn, since a machine's speed drifts
+                decisions.append(time_decision(server, body))
+                if "prefill" in given.against:
+                    prefills.append(time_prefill(given, flags, decisions[-1]["rows"]))
+            decision = summary(decisions)
+            others = {"prefill": summary(prefills)} if prefills else {}
             if "naive" in given.against:
                 others["naive"] = time_naive(server, body)
             if "llama.cpp" in given.against and given.llama_cpp:
@@ -126,7 +133,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--presets", nargs="+", default=PRESETS)
     parser.add_argument("--tokens", nargs="+", type=int, default=[32, 256], help="of the text")
     parser.add_argument("--against", nargs="*", choices=PARTS, default=PARTS)
-    parser.add_argument("--repeat", type=int, default=3, help="of the decision and the prefill")
+    parser.add_argument("--repeat", type=int, default=5, help="of the decision and the prefill")
     parser.add_argument("--llama-cpp", type=Path, help="the folder of llama-completion")
     parser.add_argument("--gguf", type=Path, help="the same model, for llama.cpp")
     parser.add_argument("--flash-attention", choices=("on", "off"), default="off", help="its -fa")

@@ -144,7 +144,7 @@ typedef struct saker_decision_info {
     size_t reused_tokens; /* of those, which were not computed for this text */
     size_t suffix_tokens; /* rows after the prompt, for all fields and branches */
     size_t steps;         /* that ran those rows */
-    /* In a batch, a text is charged its rows' share of each step. */
+    /* A step's time is shared out by rows: among texts, and between prompt and suffixes. */
     double seconds, prefill_seconds, suffix_seconds;
     bool calibrated; /* by a profile */
 } saker_decision_info;

@@ -8,6 +8,7 @@
 
 #include "base/number.h"
 #include "engine/decide/decision.h"
+#include "engine/model.h"
 #include "text/reply/value_text.h"
 
 #define OPTIONS(...) (&(saker_decide_options){.size = sizeof(saker_decide_options), __VA_ARGS__})
@@ -229,6 +230,18 @@ static bool count_down(void *polls) {
     return (*(size_t *)polls)-- == 0;
 }
 
+/* A step polls before each layer. */
+static void a_short_text_and_its_suffixes_share_one_step(void **state) {
+    (void)state;
+    open_decider(3);
+    saker_decision_free(decide("good", NULL));
+    size_t polls = (size_t)model->network.shape.layers;
+    saker_decision *decision = decide("bad", OPTIONS(.cancel = count_down, .user = &polls));
+    assert_int_equal(decision->info.steps, 1);
+    assert_true(decision->info.prefill_seconds > 0 && decision->info.suffix_seconds > 0);
+    saker_decision_free(decision);
+}
+
 static void a_cancelled_decider_can_go_on(void **state) {
     (void)state;
     saker_status status = SAKER_ERROR_CANCELLED;
@@ -365,6 +378,7 @@ int main(void) {
         cmocka_unit_test(a_batch_changes_nothing_and_a_bad_text_fails_alone),
         cmocka_unit_test(where_steps_are_cut_does_not_matter),
         cmocka_unit_test(removing_bias_corrects_by_blank_texts),
+        cmocka_unit_test(a_short_text_and_its_suffixes_share_one_step),
         cmocka_unit_test(a_cancelled_decider_can_go_on),
         cmocka_unit_test(threads_share_a_new_decider_beside_a_scheduler),
         cmocka_unit_test(the_naive_reply_streams_stops_and_cancels),

@@ -20,7 +20,7 @@ typedef struct job {
     saker_sequence *sequence;
     sk_search search;
     bool is_searching;
-    size_t planned; /* its rows in the coming step */
+    size_t prompt_rows, suffix_rows; /* in the coming step */
 } job;
 
 /* A row whose logits a search is waiting for. */
@@ -102,18 +102,23 @@ static void answer_questions(const pass *self) {
     }
 }
 
-static void charge(job *payer, double seconds, bool is_suffix) {
+static void charge(job *payer, double prefill_seconds, double suffix_seconds) {
     saker_decision_info *info = &payer->search.decision->info;
-    info->seconds += seconds;
-    *(is_suffix ? &info->suffix_seconds : &info->prefill_seconds) += seconds;
-    if (is_suffix) {
-        info->suffix_tokens += payer->planned;
-        info->steps += payer->planned > 0;
-    }
-    payer->planned = 0;
+    info->seconds += prefill_seconds + suffix_seconds;
+    info->prefill_seconds += prefill_seconds;
+    info->suffix_seconds += suffix_seconds;
 }
 
-/* Runs the coming step, if it has any rows. They are either all prompts' or all suffixes'. */
+static void charge_rows(job *payer, double seconds_a_row) {
+    saker_decision_info *info = &payer->search.decision->info;
+    charge(payer, seconds_a_row * (double)payer->prompt_rows,
+           seconds_a_row * (double)payer->suffix_rows);
+    info->suffix_tokens += payer->suffix_rows;
+    info->steps += payer->suffix_rows > 0;
+    payer->prompt_rows = payer->suffix_rows = 0;
+}
+
+/* Runs the coming step, if it has any rows. */
 static saker_status flush(pass *self) {
     if (!self->row_count)
         return SAKER_OK;
@@ -124,27 +129,28 @@ static saker_status flush(pass *self) {
     answer_questions(self);
     double seconds_a_row = (sk_seconds() - start) / (double)self->row_count;
     for (job *each = self->jobs; each < self->jobs + self->job_count; each++)
-        charge(each, seconds_a_row * (double)each->planned, self->question_count > 0);
+        charge_rows(each, seconds_a_row);
     self->row_count = self->question_count = self->whole_count = 0;
     self->room = sk_turn_rows(&self->decider->model->turns, SK_DECISION_ROWS);
     return SAKER_OK;
 }
 
-/* Steps of even size, since a short last one would read all the weights for little. */
+/* Steps of even size, since a short last one would read all the weights for little. For the same
+ * reason the last is only planned, and the first suffixes may join it. */
 static saker_status prefill(pass *self, size_t tokens) {
     size_t steps = SK_CEIL_DIV(tokens, SK_DECISION_ROWS);
     size_t size = steps ? SK_CEIL_DIV(tokens, steps) : 0;
     self->room = sk_turn_rows(&self->decider->model->turns, SK_DECISION_ROWS);
     for (job *each = self->jobs; each < self->jobs + self->job_count; each++) {
         for (size_t i = saker_sequence_length(each->sequence); i < each->prompt.count; i++) {
-            self->rows[self->row_count++] =
-                (saker_row){.sequence = each->sequence, .token = each->prompt.tokens[i]};
-            each->planned++;
             if (self->row_count == SK_MIN(size, self->room))
                 SK_TRY(flush(self));
+            self->rows[self->row_count++] =
+                (saker_row){.sequence = each->sequence, .token = each->prompt.tokens[i]};
+            each->prompt_rows++;
         }
     }
-    return flush(self);
+    return SAKER_OK;
 }
 
 /* The rows of the previous question's path that a branch can hang from. Its last row is its own,
@@ -181,7 +187,7 @@ static void ask(pass *self, job *asker, const sk_branch *branch, size_t shared) 
                         .token = branch->path.tokens[depth],
                         .transient = true,
                         .parent = depth ? (int32_t)(row - self->path_rows[depth - 1]) : 0};
-        asker->planned++;
+        asker->suffix_rows++;
     }
     self->questions[self->question_count++] = (question){asker, branch, self->row_count - 1};
     self->whole_count += asks_whole(self, branch);
@@ -260,7 +266,7 @@ static saker_status admit(pass *self, saker_text text, saker_decision *decision,
                          &decision->info.reused_tokens, self->error));
     decision->info.prompt_tokens = prompt.count;
     *tokens += prompt.count - saker_sequence_length(added->sequence);
-    charge(added, sk_seconds() - start, false);
+    charge(added, sk_seconds() - start, 0);
     return SAKER_OK;
 }
 
@@ -279,7 +285,7 @@ static saker_status find_offsets(pass *self) {
         return SAKER_OK;
     double start = sk_seconds();
     SK_TRY(sk_bias_offsets(self->decider, self->options, &self->offsets, self->error));
-    charge(&self->jobs[0], sk_seconds() - start, false);
+    charge(&self->jobs[0], sk_seconds() - start, 0);
     return SAKER_OK;
 }
 
