@@ -56,7 +56,7 @@ def time_naive(server: Server, body: Json) -> Json:
 
 def time_prefill(given: argparse.Namespace, flags: list[str], rows: int) -> Json:
     """From an empty sequence, so it attends to less than a decision's rows do."""
-    sizes = ["--prompt-tokens", rows, "--gen-tokens", 0, "--warm-up", 32, "--repeat", 1]
+    sizes = ["--prompt-tokens", rows, "--gen-tokens", 0, "--warm-up", rows, "--repeat", 1]
     result = run_json([given.saker, "bench", *flags, *sizes, "--json"])
     return {"ms": 1000 * rows / result["prefill_tps"]}
 
