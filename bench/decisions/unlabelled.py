@@ -20,7 +20,6 @@ from bench.system import ROOT, BenchError, run, say
 
 TASKS = ("clinc", "banking77", "nlupp")
 MODES = {"decided": [], "kept": ["--keep-bias"], "unbiased": ["--remove-bias"], "generated": []}
-CLIENTS = 16
 
 
 def decide(task: Task, rows: list[Row], given: argparse.Namespace, flags: list[str]) -> list[Row]:
@@ -42,7 +41,7 @@ def generate(
 ) -> Iterator[Row]:
     """Greedily, after the prompt of a decision. The server keeps that prompt's state."""
     form = {"name": "answer", "strict": True, "schema": prompt.json_schema(task.schema)}
-    with serve(given, flags) as server, ThreadPoolExecutor(CLIENTS) as pool:
+    with serve(given, flags) as server, ThreadPoolExecutor(given.clients) as pool:
 
         def ask(row: Row) -> Row:
             body = {
@@ -102,6 +101,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--modes", nargs="*", choices=MODES, default=MODES, help="none: only score")
     parser.add_argument("--rows", type=int, default=500, help="test rows of each task")
     parser.add_argument("--piece", type=int, default=500, help="most new rows of a task and mode")
+    parser.add_argument("--clients", type=int, default=16, help="replies generated at once")
     parser.add_argument("--work", type=Path, default=ROOT / "build" / "unlabelled")
     given, flags = parser.parse_known_args(arguments)
     given.work.mkdir(parents=True, exist_ok=True)
