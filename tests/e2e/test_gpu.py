@@ -41,10 +41,16 @@ def _software_vulkan(monkeypatch):
         monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} {module}")
 
 
+def keep_f32(monkeypatch):
+    """A device's products of matrices would otherwise round even f32, to 16 or 19 bits."""
+    for feature in "F16", "COOPMAT", "COOPMAT2":
+        monkeypatch.setenv(f"GGML_VK_DISABLE_{feature}", "1")
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+
+
 @pytest.fixture
 def exact(monkeypatch):
-    """Vulkan's products of matrices would otherwise round even f32 to 16 bits."""
-    monkeypatch.setenv("GGML_VK_DISABLE_F16", "1")
+    keep_f32(monkeypatch)
     return "--exact"
 
 
@@ -117,7 +123,7 @@ def test_default_logits_are_close(name):
 @pytest.mark.parametrize("name", ["qwen2", "qwen3_moe"])
 def test_our_own_quantization(name, monkeypatch):
     assert is_close(name, row_errors(name, "--bits", 4), quantized=True)
-    monkeypatch.setenv("GGML_VK_DISABLE_F16", "1")
+    keep_f32(monkeypatch)
     assert row_errors(name, "--bits", 4, only_gpu=["--exact"]).max() < EXACT_TOLERANCE
 
 
