@@ -35,6 +35,9 @@ PEERS = $(if $(LLAMA_CPP),--llama-cpp $(LLAMA_CPP)) $(if $(OPENVINO),--openvino 
 C_FILES = $(shell find include src app bench examples tests -name '*.[ch]')
 TYPED_PYTHON = $(shell find . -name '*.py' -not -path './build*' -not -path './tests/*' -not -path './.*')
 
+# Containers often set this, and every test process would then compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 MAKEFLAGS += --no-print-directory
 .PHONY: all install deb demo test test-gpu test-threads test-arm fuzz bench lint format clean
 .NOTPARALLEL:

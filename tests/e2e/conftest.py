@@ -1,6 +1,7 @@
 """Fixtures that all end-to-end tests share."""
 
 import fcntl
+import gc
 import os
 import signal
 import subprocess
@@ -11,6 +12,11 @@ from huggingface_hub import snapshot_download
 from serving import Server
 from support import ROOT, SMALL_MODEL, install_python_package
 from wire_support import CONTEXT, KEY, make_scripted_model
+
+
+def pytest_collection_finish():
+    """The client libraries' types last the whole run, and each collection would walk them all."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
