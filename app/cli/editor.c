@@ -131,7 +131,9 @@ static saker_status read_typed(cli_editor *editor, cli_text *line, cli_line_end 
                                saker_error *error) {
     int count;
     set_paste_marks(true);
+    cli_begin_wait();
     const wchar_t *typed = el_wgets(editor->terminal, &count);
+    cli_end_wait();
     set_paste_marks(false);
     if (!typed || cli_interrupted(NULL)) {
         fputc('\n', stderr);
@@ -173,6 +175,10 @@ saker_status cli_editor_read(cli_editor *editor, const char *prompt, cli_text *l
     line->length = 0;
     CLI_TRY(cli_text_append(line, "", 0, "the line", error));
     CLI_TRY(cli_check_interrupt(error));
-    return editor->terminal ? read_typed(editor, line, end, error)
-                            : read_piped(editor, line, end, error);
+    if (editor->terminal)
+        return read_typed(editor, line, end, error);
+    cli_begin_wait();
+    saker_status status = read_piped(editor, line, end, error);
+    cli_end_wait();
+    return status;
 }

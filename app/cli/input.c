@@ -95,7 +95,9 @@ static saker_status read_all(int file, const char *name, cli_text *text, saker_e
     for (;;) {
         CLI_TRY(cli_check_interrupt(error));
         char block[BLOCK_BYTES];
+        cli_begin_wait();
         ssize_t size = read(file, block, sizeof block);
+        cli_end_wait();
         if (size < 0 && errno == EINTR)
             continue;
         if (size < 0)

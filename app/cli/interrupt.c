@@ -2,8 +2,26 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 static atomic_int pending_signal;
+static atomic_bool is_waiting;
+
+/* Without SA_RESTART, so that a wait for input ends too. */
+static void catch_signal(int number, void (*handler)(int)) {
+    struct sigaction action = {.sa_handler = handler};
+    sigemptyset(&action.sa_mask);
+    sigaction(number, &action, NULL);
+}
+
+/* Also SIGALRM's handler, so it goes on until the wait is over. */
+static void disturb_wait(int unused) {
+    (void)unused;
+    if (is_waiting && pending_signal) {
+        catch_signal(SIGALRM, disturb_wait);
+        alarm(1);
+    }
+}
 
 static void die_by(int number) {
     signal(number, SIG_DFL);
@@ -13,14 +31,13 @@ static void die_by(int number) {
 static void on_signal(int number) {
     if (atomic_exchange(&pending_signal, number))
         die_by(number);
+    disturb_wait(0);
 }
 
-/* Without SA_RESTART, so that a wait for input ends too. */
 static void catch_unless_ignored(int number) {
-    struct sigaction action = {.sa_handler = on_signal}, inherited;
-    sigemptyset(&action.sa_mask);
+    struct sigaction inherited;
     if (sigaction(number, NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
-        sigaction(number, &action, NULL);
+        catch_signal(number, on_signal);
 }
 
 void cli_catch_signals(void) {
@@ -38,6 +55,17 @@ bool cli_interrupted(void *unused) {
 
 saker_status cli_check_interrupt(saker_error *error) {
     return pending_signal ? cli_fail(error, SAKER_ERROR_CANCELLED, "interrupted") : SAKER_OK;
+}
+
+void cli_begin_wait(void) {
+    is_waiting = true;
+    disturb_wait(0);
+}
+
+void cli_end_wait(void) {
+    is_waiting = false;
+    if (pending_signal)
+        alarm(0);
 }
 
 bool cli_take_ctrl_c(void) {

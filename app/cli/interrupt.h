@@ -12,6 +12,11 @@ bool cli_interrupted(void *unused);
 /* Fails if a signal has come. */
 saker_status cli_check_interrupt(saker_error *error);
 
+/* Put these round reads that may block. A signal that comes just before such a read does not end
+ * it, so between these calls a timer then does, with EINTR. */
+void cli_begin_wait(void);
+void cli_end_wait(void);
+
 /* Forgets a Ctrl-C that has been dealt with, and says whether there was one. SIGTERM stays. */
 bool cli_take_ctrl_c(void);
 

@@ -161,6 +161,19 @@ def test_ctrl_c_at_the_prompt_drops_what_is_typed(tiny):
         assert typed_reply(terminal, "third\r") == first_reply(tiny, "third")
 
 
+def test_a_signal_between_two_reads_is_not_lost(tiny):
+    with Terminal("chat", "--model", tiny) as terminal:
+        await_prompt(terminal)
+        termios.tcflow(terminal.slave, termios.TCOOFF)  # holds the editor in the key's echo
+        terminal.type("x")
+        time.sleep(0.2)
+        terminal.process.terminate()
+        time.sleep(0.2)
+        termios.tcflow(terminal.slave, termios.TCOON)
+        assert terminal.finish() == -signal.SIGTERM
+        assert terminal.modes() == terminal.first_modes
+
+
 def test_sigterm_leaves_the_terminal_as_it_was(tiny):
     with Terminal("chat", "--model", tiny) as terminal:
         await_prompt(terminal)
