@@ -19,7 +19,7 @@ from bench.serving.server import CHAT, make_parser, serve
 from bench.system import ROOT, BenchError, run, say
 
 TASKS = ("clinc", "banking77", "nlupp")
-MODES = {"decided": [], "kept": ["--keep-bias"], "unbiased": ["--remove-bias"], "generated": []}
+MODES = {"decided": [], "kept": ["--keep-bias"], "generated": []}
 
 
 def decide(task: Task, rows: list[Row], given: argparse.Namespace, flags: list[str]) -> list[Row]:

@@ -85,8 +85,8 @@ typedef struct saker_decide_options {
      */
     bool expand_all;
     bool valid_mass; /* also measure each answer's `valid_mass`; not for a profile with heads */
-    /* Booleans are corrected for the model's leaning to `true` whatever the text. This corrects
-     * enums too. The first call of either kind costs three more texts. Not for a profile. */
+    /* Correct for the choices that the model favours whatever the text, as all but an exact model
+     * do anyway. The first call that corrects costs three more texts. Not for a profile. */
     bool remove_bias;
     /* With a profile: give each answer a set of choices that lacks the right one at most this
      * often. Above 0 and below 1; 0: no sets. */

@@ -93,6 +93,16 @@ def test_scaling_corrects_a_bias_and_is_tied_to_descriptions(project):
     assert '"loud" has other descriptions' in saker_error(*project.decide_call("--context", "a"))
 
 
+@pytest.mark.parametrize("flags", [(), ("--exact",)])
+def test_scaling_is_applied_to_the_answers_that_it_was_fitted_to(project, flags):
+    rows = make_rows(200)
+    project.fit(rows, "--method", "scaling", *flags)
+    answers = [probabilities(row["letters"]) for row in project.decide(rows, *flags)]
+    for choice in LETTERS:
+        labelled = share(row["letters"] == choice for row in rows)
+        assert share(answer[choice] for answer in answers) == pytest.approx(labelled, abs=0.03)
+
+
 def test_missing_labels_and_choices_without_examples(tmp_path, model):
     choices = dict.fromkeys(LETTERS) | {"wxyz_zyxw": "xzywwyzx"}
     schema = SCHEMA | {"letters": {"choices": choices}, "never": {"type": "boolean"}}

@@ -219,8 +219,7 @@ static void removing_bias_corrects_by_blank_texts(void **state) {
                        log(p[0] / (1 - p[0]) / sqrt(2 * blank[0] / (blank[1] + blank[2]))), 1e-5);
     assert_float_equal(log(q[3] / q[4]),
                        log(p[3] / p[4] * fmin(0.15 / 0.85 * blank[4] / blank[3], 1)), 1e-5);
-    assert_memory_equal(usual->probabilities, p, 3 * sizeof *p);
-    assert_memory_equal(usual->probabilities + 3, q + 3, 2 * sizeof *q);
+    assert_memory_equal(usual->probabilities, q, SK_COUNT(blank) * sizeof *q);
     saker_decision_free(usual);
     saker_decision_free(plain);
     saker_decision_free(fair);

@@ -21,8 +21,8 @@ static const cli_flag flags[] = {
     {"--temp", "T", "divides the logits of the choices", FIELD(temperature), .preset = "1",
      .minimum = 1e-4, .maximum = 1e6},
     {"--remove-bias", NULL,
-     "without a profile: correct enums too, not only booleans, for the choices that the model "
-     "favours whatever the text",
+     "without a profile: correct for the choices that the model favours whatever the text; the "
+     "default except with --exact",
      FIELD(remove_bias)},
     {"--keep-bias", NULL, "without a profile: correct no field", FIELD(keep_bias)},
     {"--valid-mass", NULL, "also report how much of the model's probability fell on valid choices",

@@ -33,17 +33,17 @@ static subtree beyond(sk_outcome outcome, const subtree *branches,
 }
 
 /* A candidate is judged by the mean of its choices, so that sharing a token counts for nothing. */
-static double offset_of(const sk_field *field, size_t choice, subtree part, bool of_enums) {
+static double offset_of(const sk_field *field, size_t choice, subtree part) {
     double mean = part.mass / part.choices, leaning = log(mean + DBL_MIN);
     if (field->shown.type != SAKER_FIELD_BOOLEAN)
-        return of_enums ? -ENUM_STRENGTH * leaning : 0;
+        return -ENUM_STRENGTH * leaning;
     if (choice == field->first_choice)
         return mean > TRUE_OF_BLANK ? log(TRUE_OF_BLANK) - leaning : 0;
     return mean < 1 - TRUE_OF_BLANK ? log(1 - TRUE_OF_BLANK) - leaning : 0;
 }
 
 static saker_status find_offsets(const saker_decider *decider, saker_decision *const *decisions,
-                                 bool of_enums, float *offsets, saker_error *error) {
+                                 float *offsets, saker_error *error) {
     const sk_tree *tree = &decider->tree;
     subtree *totals = calloc(tree->branch_count + 1, sizeof *totals);
     if (!totals)
@@ -56,7 +56,7 @@ static saker_status find_offsets(const saker_decider *decider, saker_decision *c
             totals[index].mass += part.mass;
             totals[index].choices += part.choices;
             offsets[branch->first_candidate + i] =
-                (float)offset_of(field, branch->outcomes[i].choice, part, of_enums);
+                (float)offset_of(field, branch->outcomes[i].choice, part);
         }
     }
     free(totals);
@@ -66,8 +66,7 @@ static saker_status find_offsets(const saker_decider *decider, saker_decision *c
 static saker_status score_blanks(saker_decider *decider, const saker_decide_options *given,
                                  saker_decision **decisions, saker_error *error) {
     saker_decide_options options = {.temperature = 1,
-                                    .expand_all = given->remove_bias,
-                                    .best_only = true,
+                                    .expand_all = true,
                                     .keep_bias = true,
                                     .cancel = given->cancel,
                                     .user = given->user};
@@ -81,18 +80,11 @@ static saker_status score_blanks(saker_decider *decider, const saker_decide_opti
     return SAKER_OK;
 }
 
-static bool has_booleans(const saker_schema *schema) {
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (schema->fields[i].shown.type == SAKER_FIELD_BOOLEAN)
-            return true;
-    return false;
-}
-
 /* Threads that come at once each measure, and get the same bits. */
 saker_status sk_bias_offsets(saker_decider *decider, const saker_decide_options *options,
                              const float **offsets, saker_error *error) {
-    float *_Atomic *kept = &decider->bias_offsets[options->remove_bias];
-    bool corrects = options->remove_bias || (!options->keep_bias && has_booleans(decider->schema));
+    float *_Atomic *kept = &decider->bias_offsets;
+    bool corrects = !options->keep_bias;
     *offsets = corrects ? atomic_load(kept) : NULL;
     if (*offsets || !corrects)
         return SAKER_OK;
@@ -101,7 +93,7 @@ saker_status sk_bias_offsets(saker_decider *decider, const saker_decide_options 
     saker_status status =
         found ? score_blanks(decider, options, decisions, error) : sk_fail_memory(error);
     if (status == SAKER_OK)
-        status = find_offsets(decider, decisions, options->remove_bias, found, error);
+        status = find_offsets(decider, decisions, found, error);
     if (status != SAKER_OK || !atomic_compare_exchange_strong(kept, &none, found))
         free(found);
     for (size_t i = 0; i < BLANKS; i++)

@@ -5,7 +5,7 @@
 #include "engine/decide/decider.h"
 
 /* Lends what the options add to the logits of the tree's candidates, or gives NULL for nothing.
- * The first call for booleans alone, and the first for enums too, run a few texts. */
+ * The first call that corrects runs a few texts. */
 saker_status sk_bias_offsets(saker_decider *decider, const saker_decide_options *options,
                              const float **offsets, saker_error *error);
 

@@ -78,8 +78,7 @@ void saker_decider_free(saker_decider *decider) {
         return;
     if (decider->calibrator)
         decider->calibrator->close(decider->calibrator);
-    free(decider->bias_offsets[0]);
-    free(decider->bias_offsets[1]);
+    free(decider->bias_offsets);
     sk_tree_free(&decider->tree);
     sk_frame_free(decider->frame);
     free(decider);

@@ -16,7 +16,7 @@ struct saker_decider {
     sk_tree tree;              /* empty if the calibrator reads the texts itself */
     sk_calibrator *calibrator; /* NULL without a profile */
     saker_decider_info info;
-    float *_Atomic bias_offsets[2]; /* of booleans, and of all fields; NULL until first needed */
+    float *_Atomic bias_offsets; /* [tree.candidate_count]; NULL until first needed */
 };
 
 #endif

@@ -27,8 +27,10 @@ static saker_status answer_batch(sk_fit *fit, size_t count, size_t *tokens) {
     saker_error errors[BATCH];
     for (size_t i = 0; i < count; i++)
         texts[i] = examples[i].text;
+    /* A scaling is applied to corrected answers, whatever the model's precision. */
     saker_decide_options options = {.size = sizeof options,
                                     .expand_all = true,
+                                    .remove_bias = true,
                                     .cancel = fit->options.cancel,
                                     .user = fit->options.user};
     SK_TRY(saker_decide_batch(fit->decider, texts, count, &options, decisions, errors, fit->error));
