@@ -83,10 +83,8 @@ static saker_status score_blanks(saker_decider *decider, const saker_decide_opti
 /* Threads that come at once each measure, and get the same bits. */
 saker_status sk_bias_offsets(saker_decider *decider, const saker_decide_options *options,
                              const float **offsets, saker_error *error) {
-    float *_Atomic *kept = &decider->bias_offsets;
-    bool corrects = !options->keep_bias;
-    *offsets = corrects ? atomic_load(kept) : NULL;
-    if (*offsets || !corrects)
+    *offsets = options->keep_bias ? NULL : atomic_load(&decider->bias_offsets);
+    if (*offsets || options->keep_bias)
         return SAKER_OK;
     saker_decision *decisions[BLANKS] = {0};
     float *found = calloc(decider->tree.candidate_count + 1, sizeof *found), *none = NULL;
@@ -94,10 +92,10 @@ saker_status sk_bias_offsets(saker_decider *decider, const saker_decide_options 
         found ? score_blanks(decider, options, decisions, error) : sk_fail_memory(error);
     if (status == SAKER_OK)
         status = find_offsets(decider, decisions, found, error);
-    if (status != SAKER_OK || !atomic_compare_exchange_strong(kept, &none, found))
+    if (status != SAKER_OK || !atomic_compare_exchange_strong(&decider->bias_offsets, &none, found))
         free(found);
     for (size_t i = 0; i < BLANKS; i++)
         saker_decision_free(decisions[i]);
-    *offsets = atomic_load(kept);
+    *offsets = atomic_load(&decider->bias_offsets);
     return status;
 }
